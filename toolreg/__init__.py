@@ -1,0 +1,50 @@
+"""Declare a tool once, name it in a config, and run it safely behind any model."""
+
+from toolreg.base import BaseTool
+from toolreg.errors import (
+    DuplicateToolError,
+    ToolArgumentError,
+    ToolConfigError,
+    ToolDefinitionError,
+    ToolError,
+    ToolNotFoundError,
+    ToolServiceError,
+)
+from toolreg.kinds.files import BaseToolWithFileAccess
+from toolreg.kinds.function import FunctionWrapper, PythonTool
+from toolreg.kinds.typed import Tool
+from toolreg.markers import Inject, Secret, Setting
+from toolreg.messages import ContentItem, ToolCall, ToolResult
+from toolreg.registry.catalogue import TOOL_REGISTRY
+from toolreg.registry.decorators import register_tool, tool
+from toolreg.sources.function_tool import FunctionTool
+from toolreg.toolbox.box import Toolbox
+from toolreg.toolbox.registry import ToolRegistry, get_registry
+
+__all__ = [
+    "TOOL_REGISTRY",
+    "BaseTool",
+    "BaseToolWithFileAccess",
+    "ContentItem",
+    "DuplicateToolError",
+    "FunctionTool",
+    "FunctionWrapper",
+    "Inject",
+    "PythonTool",
+    "Secret",
+    "Setting",
+    "Tool",
+    "ToolArgumentError",
+    "ToolCall",
+    "ToolConfigError",
+    "ToolDefinitionError",
+    "ToolError",
+    "ToolNotFoundError",
+    "ToolRegistry",
+    "ToolResult",
+    "ToolServiceError",
+    "Toolbox",
+    "get_registry",
+    "register_tool",
+    "tool",
+]

@@ -1,0 +1,1 @@
+"""How each model provider spells tool definitions, calls and results."""

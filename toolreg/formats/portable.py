@@ -1,0 +1,66 @@
+"""A copy of a schema that providers accept. Calls are still checked against the original."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from typing import Any
+
+from toolreg.rendering import compact
+from toolreg.schema.tree import Schema, inline_references, transform, types_of
+
+_ROOT_RULES = ("anyOf", "oneOf", "allOf", "not", "enum", "const", "if", "then", "else", "$ref")
+
+
+def portable(schema: Schema) -> Schema:
+    """References written out, `items` on every array, and a plain object at the root."""
+    copy = _plain_root(inline_references(schema))
+    copy.pop("$schema", None)
+    result: Schema = transform(copy, _own_copy_with_items)
+    return result
+
+
+def _own_copy_with_items(schema: Schema) -> Schema:
+    for keyword in ("required", "enum", "type", "default", "const", "examples"):
+        if isinstance(schema.get(keyword), list | dict):
+            schema[keyword] = deepcopy(schema[keyword])
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"] = schema.pop("items")
+        schema["items"] = schema.pop("additionalItems", {})
+    if "array" in types_of(schema) and not isinstance(schema.get("items"), dict):
+        leading = schema.get("prefixItems", [])
+        if schema.get("items") is False:
+            schema.setdefault("maxItems", len(leading))
+        closed = leading and schema.get("maxItems") == len(leading)
+        schema["items"] = _any_of(leading) if closed else {}
+    return schema
+
+
+def _any_of(options: list[Any]) -> Any:
+    distinct = list({compact(option): option for option in options}.values())
+    return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+
+
+def _plain_root(schema: Any) -> Schema:
+    """Fold the root's unions into its properties. The rule itself is enforced locally."""
+    if not isinstance(schema, dict):
+        return {}
+    if schema.keys().isdisjoint(_ROOT_RULES):
+        return schema
+    options: dict[str, list[Any]] = {}
+    required = list(schema.get("required", []))
+    for keyword in ("allOf", "anyOf", "oneOf"):
+        branches = [_plain_root(branch) for branch in schema.get(keyword, [])]
+        needs = [branch.get("required", []) for branch in branches]
+        required += [
+            n for names in needs for n in names if keyword == "allOf" or all(n in o for o in needs)
+        ]
+        for branch in branches:
+            for name, child in branch.get("properties", {}).items():
+                options.setdefault(name, []).append(child)
+    for keyword in ("then", "else"):
+        for name, child in _plain_root(schema.get(keyword)).get("properties", {}).items():
+            options.setdefault(name, []).append(child)
+    properties = {name: _any_of(found) for name, found in options.items()}
+    plain = {k: v for k, v in schema.items() if k not in _ROOT_RULES}
+    plain["properties"] = properties | schema.get("properties", {})
+    return plain | {"required": list(dict.fromkeys(required))} if required else plain

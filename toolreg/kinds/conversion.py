@@ -1,0 +1,102 @@
+"""Schemas and conversion through pydantic, which only this module imports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, NotRequired
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import ErrorDetails, core_schema
+from typing_extensions import TypedDict
+
+from toolreg.schema.faults import Fault, refusal
+from toolreg.schema.tree import Schema, inline_references, transform
+from toolreg.schema.values import Path, show
+
+_BOUNDS = {
+    "ge": "minimum",
+    "gt": "exclusiveMinimum",
+    "le": "maximum",
+    "lt": "exclusiveMaximum",
+}
+
+
+class _Generator(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
+
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> Schema:
+        given: dict[str, Any] = dict(schema)
+        bounds = {name: float(Decimal(given[k])) for k, name in _BOUNDS.items() if k in given}
+        digits = {"type": "string", "pattern": r"^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?$"}
+        return {"anyOf": [{"type": "number", "format": "decimal", **bounds}, digits]}
+
+    def dataclass_schema(self, schema: core_schema.DataclassSchema) -> Schema:
+        return {"additionalProperties": False} | super().dataclass_schema(schema)
+
+
+class Converter:
+    """One type's schema, and the conversion of valid JSON to that type."""
+
+    def __init__(self, hint: Any) -> None:
+        self._adapter: TypeAdapter[Any] = TypeAdapter(hint)
+
+    @classmethod
+    def for_parameters(cls, hints: dict[str, Any], optional: set[str]) -> Converter:
+        # A TypedDict, unlike a model, leaves every name free: `schema`, `_id`, `model_config`.
+        fields = {k: NotRequired[hint] if k in optional else hint for k, hint in hints.items()}
+        arguments = TypedDict("Arguments", fields)  # type: ignore[misc]
+        arguments.__pydantic_config__ = ConfigDict(extra="forbid")  # type: ignore[attr-defined]
+        return cls(arguments)
+
+    def schema(self) -> Schema:
+        generated = self._adapter.json_schema(schema_generator=_Generator)
+        tidy: Schema = transform(inline_references(generated), _tidy)
+        return tidy
+
+    def convert(self, arguments: Any) -> Any:
+        try:
+            # The schema has already refused what lax mode would wrongly let in.
+            return self._adapter.validate_python(arguments, strict=False)
+        except ValidationError as error:
+            raise refusal(_faults(error, arguments)) from None
+
+
+def _tidy(schema: Schema) -> Schema:
+    schema.pop("title", None)
+    schema.pop("discriminator", None)  # Its mapping points at definitions that are now inline.
+    return schema
+
+
+def _faults(error: ValidationError, arguments: Any) -> Iterator[Fault]:
+    if error.error_count() > 20_000:
+        yield Fault((), f"{error.error_count():,} values cannot be converted to their types.")
+        return
+    for detail in error.errors(include_url=False, include_context=False):
+        message = detail["msg"].removeprefix("Value error, ").rstrip(".")
+        got = "" if detail["type"] == "missing" else f", got {show(detail['input'], 40)}"
+        yield Fault(_path(detail, arguments), f"{message}{got}.", "format")
+
+
+def _path(detail: ErrorDetails, value: Any) -> Path:
+    """An error's location, without the names of union members that pydantic puts in it."""
+    path = []
+    for step in detail["loc"]:
+        steps = range(len(value)) if type(value) is list else value if type(value) is dict else ()
+        if step in steps:
+            path.append(step)
+            value = value[step]
+        elif detail["type"] == "missing" and step == detail["loc"][-1]:
+            path.append(step)
+    return tuple(path)
+
+
+def convert_setting(hint: Any, value: Any) -> Any:
+    """A cfg value as its declared type. The error leaves the value out: it may be a secret."""
+    adapter = TypeAdapter(tuple[hint], config=ConfigDict(arbitrary_types_allowed=True))
+    try:
+        return adapter.validate_python((value,))[0]
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]["msg"]
+    raise ValueError(problem)

@@ -1,0 +1,255 @@
+"""Tools made from functions."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from toolreg.base import BaseTool, Body, Context, Provided
+from toolreg.bridge import drive
+from toolreg.errors import ToolDefinitionError, ToolError
+from toolreg.kinds import callables
+from toolreg.kinds.docstrings import Docs, read_docs
+from toolreg.kinds.hidden import fill_injected, provided_values, read_settings
+from toolreg.kinds.hints import enclosing_names
+from toolreg.kinds.signature import Signature
+from toolreg.runtime.hosts import ASYNC, BLOCKING
+from toolreg.schema.dialects import standard_schema
+from toolreg.schema.tree import Schema, walk
+
+if TYPE_CHECKING:
+    from toolreg.schema.checker import Checker
+
+_MARK = "__toolreg__"
+_MAX_YIELDS = 1_000_000
+
+
+@dataclass(eq=False)
+class Definition:
+    """A function as a tool. It is analysed on first use, once for all its instances."""
+
+    function: Callable[..., Any]
+    name: str
+    description: str | None = None
+    parameters: Any = None
+    policy: Mapping[str, Any] = field(default_factory=dict)
+    names: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def docs(self) -> Docs:
+        return read_docs(callables.docstrings(self.function))
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.function, self.name, self.names, self.parameters is not None)
+
+    @cached_property
+    def schema(self) -> Schema:
+        if self.parameters is not None:
+            return standard_schema(self.parameters, self.name)
+        return self.signature.schema(self.docs.parameters)
+
+    @cached_property
+    def checker(self) -> Checker:
+        from toolreg.schema.checker import Checker
+
+        generated = self.parameters is None and self.signature.converts
+        decimals = generated and any(s.get("format") == "decimal" for s in walk(self.schema))
+        return Checker(self.schema, self.name, decimals=decimals)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Definition, (self.function, self.name, self.description, self.parameters)
+
+    def mark(self) -> None:
+        """Leave this on the function, so that it keeps its name and policy however it is listed."""
+        holder, key = _mark_holder(self.function)
+        with contextlib.suppress(AttributeError):  # A built-in takes no attributes.
+            setattr(holder, _MARK, {**getattr(holder, _MARK, {}), key: self})
+
+    def tool_class(self) -> type[CallableTool]:
+        source = callables.named_layer(self.function)
+        attributes = {"_definition": self, "name": self.name, "policy": self.policy}
+        return type(self.name, (CallableTool,), attributes | {"__module__": source.__module__})
+
+
+def _mark_holder(function: Any) -> tuple[Any, int | None]:
+    return (
+        (function.__func__, id(function.__self__))
+        if inspect.ismethod(function)
+        else (function, None)
+    )
+
+
+def define(
+    function: Callable[..., Any],
+    name: str | None = None,
+    description: str | None = None,
+    parameters: Any = None,
+    policy: Mapping[str, Any] | None = None,
+) -> Definition:
+    """A function's definition: what is given here, over what a decorator gave it before."""
+    callables.require_bound(function)
+    for holder, key in map(_mark_holder, callables.layers(function)):
+        marks = getattr(holder, "__dict__", {}).get(_MARK, {})
+        if earlier := marks.get(key):
+            break
+    else:
+        names = enclosing_names(callables.innermost(function))
+        earlier = Definition(function, callables.named_layer(function).__name__, names=names)
+    if earlier.function == function and not (name or description or policy) and parameters is None:
+        definition: Definition = earlier
+    else:
+        definition = replace(
+            earlier,
+            function=function,
+            name=name or earlier.name,
+            description=description or earlier.description,
+            parameters=parameters,
+            policy={**earlier.policy, **(policy or {})},
+        )
+    if definition.name == "<lambda>":
+        raise ToolDefinitionError("A lambda has no name: use PythonTool(function, name=...).")
+    return definition
+
+
+class CallableTool(BaseTool):
+    """The base of the classes that are generated for functions."""
+
+    _definition: Definition
+
+    @cached_property
+    def description(self) -> str:
+        return self._definition.description or self._definition.docs.description
+
+    @cached_property
+    def parameters(self) -> Any:
+        declared = self._definition.parameters
+        return self.parameters_schema if declared is None else declared
+
+    @cached_property
+    def parameters_schema(self) -> Schema:
+        return standard_schema(self._schema, self.name)
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return self._definition.schema
+
+    @cached_property
+    def _checker(self) -> Checker:
+        return self._definition.checker
+
+    def call(self, params: Any, **kwargs: Any) -> Any:
+        arguments = self._checked(params).converted
+        return drive(BLOCKING.invoke(self._function_body({}), arguments, kwargs))
+
+    async def acall(self, params: Any, **kwargs: Any) -> Any:
+        return await ASYNC.invoke(self._function_body({}), self._checked(params).converted, kwargs)
+
+    def _convert(self, arguments: dict[str, Any]) -> Any:
+        return self._definition.signature.convert(arguments)
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return read_settings(self._definition.signature.settings, self.cfg, self.name)
+
+    def _body(self, provided: Provided) -> Body:
+        own = self._function_body(provided)
+        if (type(self).call, type(self).acall) == (CallableTool.call, CallableTool.acall):
+            return own
+        return replace(super()._body(provided), settings=own.settings)
+
+    def _function_body(self, provided: Provided) -> Body:
+        function, signature = self._definition.function, self._definition.signature
+        given = provided_values(signature.injected, provided) | self._settings
+        source = callables.innermost(function)
+        invoke: Callable[[Any, Context], Any]
+
+        def bind_and_call(arguments: dict[str, Any], context: Context) -> Any:
+            keywords = arguments | given
+            fill_injected(signature.injected, keywords, context, self.name)
+            leading = [keywords.pop(p.name, p.default) for p in signature.positional]
+            return function(*leading, **keywords)
+
+        if given or signature.injected or signature.positional:
+            invoke = bind_and_call
+        else:
+            invoke = lambda arguments, context: function(**arguments)  # noqa: E731
+
+        body = Body(self._checker.check, signature.convert if signature.converts else None)
+        body.reads, body.settings = frozenset(signature.injected), given
+        if inspect.isasyncgenfunction(source):
+            body.arun = lambda arguments, context: _collect_async(invoke(arguments, context))
+        elif inspect.isgeneratorfunction(source):
+            body.run = lambda arguments, context: _collect(invoke(arguments, context))
+        elif callables.is_async(function):
+            body.arun = invoke
+        else:
+            body.run = invoke
+        return body
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        definition = replace(self._definition, name=self.name)
+        return _rebuild, (definition, self.cfg, dict(self.policy))
+
+
+def _rebuild(definition: Definition, cfg: dict[str, Any], policy: dict[str, Any]) -> BaseTool:
+    return replace(definition, policy=policy).tool_class()(cfg)
+
+
+def _collect(items: Any) -> Any:
+    """A generator's body runs only as it is read, so it is read as part of the call."""
+    if not inspect.isgenerator(items):
+        return items
+    return _within_limit([*islice(items, _MAX_YIELDS + 1)])
+
+
+async def _collect_async(items: Any) -> Any:
+    if not inspect.isasyncgen(items):
+        return await items if inspect.isawaitable(items) else items
+    found = []
+    async for item in items:
+        found.append(item)
+        _within_limit(found)
+    return found
+
+
+def _within_limit(items: list[Any]) -> list[Any]:
+    if len(items) > _MAX_YIELDS:
+        raise ToolError(f"The tool yielded more than {_MAX_YIELDS:,} items, and was stopped.")
+    return items
+
+
+class PythonTool(CallableTool):
+    """Wraps a function as a tool without registering it.
+
+    `parameters` replaces the schema that the signature would give.
+    """
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        name: str | None = None,
+        description: str | None = None,
+        parameters: Any = None,
+    ) -> None:
+        super().__init__()
+        self._definition = define(fn, name, description, parameters)
+        self.name = self._definition.name
+        self.policy = {**self.policy, **self._definition.policy}
+
+
+class FunctionWrapper(PythonTool):
+    """gMAS's spelling of `PythonTool`."""
+
+    def __init__(
+        self,
+        func: Callable[..., Any],
+        tool_name: str | None = None,
+        tool_description: str | None = None,
+    ) -> None:
+        super().__init__(func, tool_name, tool_description)

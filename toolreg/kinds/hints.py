@@ -1,0 +1,138 @@
+"""Type hints: resolving postponed ones, and schemas for those that are plain JSON."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+import types
+import typing
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from toolreg.markers import Inject, Secret, Setting
+from toolreg.schema.tree import Schema
+
+_JSON_TYPES: dict[Any, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    type(None): "null",
+}
+_NAME = re.compile(r"[^\W\d]\w*")
+
+
+class Unresolved(type):
+    """Stands in for a name that exists only for type checkers, and goes by that name."""
+
+    def __getattr__(cls, name: str) -> Unresolved:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Unresolved(name, (), {})
+
+    def __getitem__(cls, item: object) -> Unresolved:
+        return cls
+
+
+def enclosing_names(function: Any) -> dict[str, Any]:
+    """What a nested function's postponed hints mean, taken while its scope is still running."""
+    if not inspect.isfunction(function) or "." not in function.__qualname__:
+        return {}
+    hints = [parameter.annotation for parameter in signature_of(function).parameters.values()]
+    wanted = set(_NAME.findall(" ".join(repr(hint) for hint in hints if type(hint) is not type)))
+    found: dict[str, Any] = {}
+    frame: types.FrameType | None = sys._getframe(1) if wanted else None
+    while frame:
+        encloses = function.__qualname__.startswith(f"{frame.f_code.co_qualname}.")
+        if encloses and frame.f_globals is function.__globals__:
+            found = {k: v for k, v in frame.f_locals.items() if k in wanted} | found
+        frame = frame.f_back
+    return found
+
+
+def signature_of(function: Any) -> inspect.Signature:
+    if sys.version_info >= (3, 14):  # Hints are lazy there, and may name what was never imported.
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+def resolve_hint(hint: Any, function: Any, names: dict[str, Any]) -> tuple[Any, list[str]]:
+    """One hint evaluated where it was written, and the names in it that could not be found."""
+    if type(hint) is type:
+        return hint, []
+    holder = types.SimpleNamespace(__annotations__={"hint": hint})
+    scope = dict(names)
+    missing: list[str] = []
+    while True:
+        try:
+            module = getattr(function, "__globals__", {})
+            return typing.get_type_hints(holder, module, scope, include_extras=True)[
+                "hint"
+            ], missing
+        except NameError as error:
+            if not error.name or error.name in scope:
+                raise
+            known = _from_closure_or_class(function, error.name)
+            scope[error.name] = known or Unresolved(error.name, (), {})
+            missing += [] if known else [error.name]
+
+
+def _from_closure_or_class(function: Any, name: str) -> Any:
+    if name in function.__code__.co_freevars:
+        return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
+    owner = function.__globals__.get(function.__qualname__.partition(".")[0])
+    if isinstance(owner, type) and hasattr(owner, name):
+        return getattr(owner, name)
+    # These may be imported under TYPE_CHECKING too, and a hidden parameter must stay hidden.
+    return {"Inject": Inject, "Setting": Setting, "Secret": Secret}.get(name)
+
+
+def is_union(hint: Any) -> bool:
+    return get_origin(hint) in (Union, types.UnionType)
+
+
+def annotations_of(hint: Any) -> Iterator[Any]:
+    """The `Annotated` extras of a hint, and of the members of a union."""
+    if get_origin(hint) is Annotated:
+        yield from hint.__metadata__
+        yield from annotations_of(hint.__origin__)
+    elif is_union(hint):
+        for member in get_args(hint):
+            yield from annotations_of(member)
+
+
+def members_of(hint: Any) -> list[Any]:
+    """The types that a hint allows, bare."""
+    if get_origin(hint) is Annotated:
+        return members_of(hint.__origin__)
+    if is_union(hint):
+        return [found for member in get_args(hint) for found in members_of(member)]
+    return [hint]
+
+
+def plain_schema(hint: Any) -> Schema | None:
+    """The schema of a hint whose values need no conversion, else `None`."""
+    if hint is Any or hint is object:
+        return {}
+    if type(hint) is type:
+        if hint is list or hint is dict:
+            return {"type": "array", "items": {}} if hint is list else {"type": "object"}
+        return {"type": _JSON_TYPES[hint]} if hint in _JSON_TYPES else None
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated and all(type(extra) is str for extra in arguments[1:]):
+        inner = plain_schema(arguments[0])
+        return None if inner is None else inner | {"description": arguments[-1]}
+    if origin is Literal:
+        kinds = {_JSON_TYPES.get(type(option)) for option in arguments}
+        if None not in kinds:
+            return ({"type": kinds.pop()} if len(kinds) == 1 else {}) | {"enum": list(arguments)}
+    if origin is list:
+        items = plain_schema(arguments[0]) if arguments else {}
+        return None if items is None else {"type": "array", "items": items}
+    if is_union(hint) and len(arguments) == 2 and type(None) in arguments:
+        inner = plain_schema(next(member for member in arguments if member is not type(None)))
+        return None if inner is None else {"anyOf": [inner, {"type": "null"}]}
+    return None

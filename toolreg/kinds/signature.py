@@ -1,0 +1,214 @@
+"""A function's signature, read as a tool's parameters."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from toolreg.errors import ToolArgumentError, ToolDefinitionError, clip, describe, report
+from toolreg.kinds.callables import innermost, layers
+from toolreg.kinds.docstrings import split_choices
+from toolreg.kinds.hints import annotations_of, plain_schema, resolve_hint, signature_of
+from toolreg.markers import Hidden, Secret
+from toolreg.schema.tree import Schema
+from toolreg.schema.values import copy_in, survey
+
+if TYPE_CHECKING:
+    from toolreg.kinds.conversion import Converter
+
+EMPTY: Any = inspect.Parameter.empty
+
+
+@dataclass(slots=True)
+class Parameter:
+    name: str
+    hint: Any
+    default: Any
+    resolved: bool = True
+
+
+class Signature:
+    """Which parameters a model fills, which the host does, and how to convert and bind them.
+
+    With `declared`, the tool brings its own schema, and hints serve only for conversion.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], tool: str, names: dict[str, Any], declared: bool
+    ) -> None:
+        self._tool = tool
+        self._declared = declared
+        self.visible: dict[str, Parameter] = {}
+        self.injected: dict[str, Parameter] = {}
+        self.settings: dict[str, Parameter] = {}
+        self.positional: list[Parameter] = []
+        self._takes_any = False
+        partials = [layer for layer in layers(function) if isinstance(layer, functools.partial)]
+        self._bound = {name for partial in partials for name in partial.keywords}
+        try:
+            parameters = signature_of(function).parameters.values()
+        except (TypeError, ValueError) as error:
+            raise self._broken([f"its signature cannot be read: {error}"]) from error
+        source = innermost(function)
+        if faults := [fault for p in parameters if (fault := self._add(p, source, names))]:
+            raise self._broken(faults)
+        self._plain = {name: plain_schema(p.hint) for name, p in self.visible.items()}
+        self._rich = [self.visible[name] for name, s in self._plain.items() if s is None]
+        self._converter, self._rich_schema = self._compile()
+        #: Each parameter's name as the model knows it, which an alias may change.
+        self._keys = dict(
+            zip((p.name for p in self._rich), self._rich_schema["properties"], strict=False)
+        )
+
+    def _add(self, given: inspect.Parameter, source: Any, names: dict[str, Any]) -> str | None:
+        self._takes_any |= given.kind is given.VAR_KEYWORD
+        if given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD) or given.name in self._bound:
+            return None
+        try:
+            hint, missing = resolve_hint(
+                Any if given.annotation is EMPTY else given.annotation, source, names
+            )
+        except Exception as error:
+            return f"the hint of {given.name!r} cannot be evaluated: {describe(error)}"
+        extras = [*annotations_of(hint)] if type(hint) is not type else []
+        parameter = Parameter(given.name, hint, given.default, not missing)
+        if type(given.default).__module__ == "pydantic.fields":  # `x: int = Field(...)`
+            parameter.hint = Annotated[hint, given.default]
+            required = given.default.is_required()
+            parameter.default = EMPTY if required else given.default
+        if given.kind is given.POSITIONAL_ONLY:
+            self.positional.append(parameter)
+        if any(extra is Hidden.INJECT for extra in extras):
+            self.injected[given.name] = parameter
+        elif any(extra is Hidden.SETTING for extra in extras):
+            self.settings[given.name] = parameter
+        elif missing and not self._declared:
+            return (
+                f"the hint of {given.name!r} names {missing[0]!r}, which does not exist at run "
+                "time. Import it outside TYPE_CHECKING, or hide the parameter with Inject[...]."
+            )
+        else:
+            parameter.hint = Any if missing else parameter.hint
+            self.visible[given.name] = parameter
+        return None
+
+    def _compile(self) -> tuple[Converter | None, Schema]:
+        if not self._rich:
+            return None, {"properties": {}}
+        with contextlib.suppress(Exception):
+            return _converter(self._rich)
+        faults = []
+        for parameter in list(self._rich):
+            try:
+                _converter([parameter])
+            except Exception as error:
+                self._rich.remove(parameter)
+                why = clip(str(error).partition("\n")[0].partition(". ")[0], 150)
+                faults.append(
+                    f"a model cannot supply {parameter.name!r} ({why}). Use a type that JSON can "
+                    "carry, or hide the parameter with Inject[...]."
+                )
+        if faults and not self._declared:
+            raise self._broken(faults)
+        return _converter(self._rich)
+
+    def _broken(self, faults: list[str]) -> ToolDefinitionError:
+        return ToolDefinitionError(report(f"Tool {self._tool!r}", faults))
+
+    def schema(self, described: dict[str, str]) -> Schema:
+        properties, required = {}, []
+        for name, parameter in self.visible.items():
+            key = self._keys.get(name, name)
+            own = self._plain[name]
+            if own is None:
+                own = self._rich_schema["properties"][key]
+                needed = key in self._rich_schema.get("required", ())
+            else:
+                needed = parameter.default is EMPTY
+            properties[key] = _documented(own, parameter, described.get(name, ""))
+            required += [key] if needed else []
+        schema = {"type": "object", "properties": properties, "required": required}
+        definitions = {k: v for k, v in self._rich_schema.items() if k == "$defs"}
+        return schema | {"additionalProperties": False} | definitions
+
+    @property
+    def converts(self) -> bool:
+        return self._declared or bool(self._rich)
+
+    def convert(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Valid arguments as the function's keywords."""
+        if self._declared:
+            self._check_names(arguments)
+        if not self._converter:
+            return arguments
+        keywords = dict(arguments)
+        rich = {key: keywords.pop(key) for key in self._keys.values() if key in keywords}
+        keywords.update(self._converter.convert(rich))
+        return keywords
+
+    def _check_names(self, arguments: dict[str, Any]) -> None:
+        """A declared schema may be more lenient than the function, or reach what is hidden."""
+        from toolreg.schema.faults import Fault, refusal
+
+        known = {self._keys.get(name, name): p for name, p in self.visible.items()}
+        hidden = {*self.injected, *self.settings, *self._bound, *self._keys}
+        faults = [
+            Fault((key,), "unknown field.", "additionalProperties")
+            for key in arguments
+            if key not in known and (key in hidden or not self._takes_any)
+        ] + [
+            Fault((key,), "required, but missing.", "required")
+            for key, parameter in known.items()
+            if parameter.default is EMPTY and key not in arguments
+        ]
+        if faults:
+            raise refusal(faults)
+
+
+def default_of(parameter: Parameter) -> Any:
+    """A parameter's default, looking inside a pydantic `Field`."""
+    if type(parameter.default).__module__ == "pydantic.fields":
+        return parameter.default.get_default(call_default_factory=True)
+    return parameter.default
+
+
+def _converter(parameters: list[Parameter]) -> tuple[Converter, Schema]:
+    from toolreg.kinds.conversion import Converter
+
+    optional = {p.name for p in parameters if p.default is not EMPTY}
+    converter = Converter.for_parameters({p.name: p.hint for p in parameters}, optional)
+    schema = converter.schema()
+    if len(schema["properties"]) != len(parameters):
+        raise TypeError("it is left out of the schema")
+    return converter, schema
+
+
+def _documented(schema: Schema, parameter: Parameter, text: str) -> Schema:
+    """A parameter's schema with its description, choices and default."""
+    schema = dict(schema)
+    branches = schema.get("anyOf", [])
+    nullable = {"type": "null"} in branches
+    main = branches[0] if nullable and len(branches) == 2 else schema
+    text, choices = split_choices(text)
+    if choices:
+        holder = main.get("items", main) if main.get("type") == "array" else main
+        holder.setdefault("enum", choices)
+    for extra in annotations_of(parameter.hint) if type(parameter.hint) is not type else ():
+        explicit = extra if type(extra) is str else getattr(extra, "description", None)
+        if explicit:
+            text = explicit
+            main.pop("description", None)
+    if text:
+        schema["description"] = text
+    default = parameter.default
+    shown = default is not None or nullable
+    if shown and default is not EMPTY and not isinstance(default, Secret):
+        with contextlib.suppress(ToolArgumentError):  # It is no JSON value, so it goes unsaid.
+            default = copy_in(default, 10)
+            survey([default], 11, set())
+            schema["default"] = default
+    return schema

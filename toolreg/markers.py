@@ -1,0 +1,48 @@
+"""Annotations for the parameters that a model must neither see nor set."""
+
+from __future__ import annotations
+
+import enum
+import weakref
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
+
+T = TypeVar("T")
+
+MASK = "***"
+#: Shorter strings turn up in ordinary text too often to be masked on a hunch.
+MIN_SECRET_LENGTH = 8
+
+
+class Hidden(enum.Enum):
+    INJECT = "Inject"
+    SETTING = "Setting"
+
+
+Inject: TypeAlias = Annotated[T, Hidden.INJECT]
+"""Filled from the toolbox's `provide={T: value}`, or from a call's keyword of the same name."""
+
+Setting: TypeAlias = Annotated[T, Hidden.SETTING]
+"""Filled from the tool's cfg, and checked against `T`."""
+
+#: The text of every `Secret` alive in the process, by the object's id.
+live_secrets: dict[int, str] = {}
+
+
+class Secret(str):
+    """A string with a masked `repr`, which is also masked in results, errors and logs."""
+
+    def __new__(cls, value: str = "") -> Self:
+        secret = super().__new__(cls, value)
+        if len(secret) >= MIN_SECRET_LENGTH:
+            live_secrets[id(secret)] = str(secret)
+            weakref.finalize(secret, live_secrets.pop, id(secret), None).atexit = False
+        return secret
+
+    def __repr__(self) -> str:
+        return f"Secret({MASK!r})"
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())

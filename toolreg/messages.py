@@ -1,0 +1,114 @@
+"""What travels between a model and its tools: calls, results and content parts."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from toolreg.errors import ErrorKind, ToolError, clip
+
+PartType = Literal["text", "image", "audio", "file"]
+_PART_TYPES: tuple[PartType, ...] = ("text", "image", "audio", "file")
+
+
+def new_call_id() -> str:
+    return f"call_{os.urandom(12).hex()}"
+
+
+@dataclass(frozen=True, slots=True)
+class ContentItem:
+    """One part of a result. Set exactly one field; media is a URL, a path or a `data:` URL."""
+
+    text: str | None = None
+    image: str | None = None
+    audio: str | None = None
+    file: str | None = None
+
+    def __post_init__(self) -> None:
+        given = [value for name in _PART_TYPES if (value := getattr(self, name)) is not None]
+        if len(given) != 1 or not isinstance(given[0], str):
+            raise ValueError("A ContentItem takes one string: text, image, audio or file.")
+
+    @classmethod
+    def from_bytes(cls, data: bytes, mime_type: str) -> Self:
+        """An image, audio or file part, as the MIME type says."""
+        import base64
+
+        family = mime_type.partition("/")[0]
+        url = f"data:{mime_type};base64,{base64.b64encode(data).decode()}"
+        return cls(**{family if family in ("image", "audio") else "file": url})
+
+    @property
+    def type(self) -> PartType:
+        return next(name for name in _PART_TYPES if getattr(self, name) is not None)
+
+    @property
+    def value(self) -> str:
+        value: str = getattr(self, self.type)
+        return value
+
+    def __str__(self) -> str:
+        """The text, or a short placeholder for media."""
+        value = self.value
+        if self.text is not None:
+            return value
+        if value.startswith("data:"):
+            value = value[5:100].partition(",")[0].partition(";")[0]
+        return f"[{self.type}: {clip(value, 2000)}]"
+
+
+@dataclass(slots=True)
+class ToolCall:
+    """A model's request to run one tool.
+
+    `arguments` is a dict, or the model's own text where that was not valid. A call with `error`
+    set never runs.
+    """
+
+    name: str
+    arguments: Any = field(default_factory=dict)
+    id: str = field(default_factory=new_call_id)
+    error: str | None = None
+    _repairs: tuple[str, ...] = field(default=(), init=False, repr=False, compare=False)
+
+
+@dataclass(slots=True)
+class ToolResult:
+    """How a call ended.
+
+    Attributes:
+        output: What the model is shown: the tool's string, or its value as compact JSON.
+        structured_output: The value as JSON data, when it is an object that was shown whole.
+        error: What the model is shown of a failure. It never holds a traceback.
+        value: What the tool returned, whole and unmasked.
+        repairs: What had to be mended in the arguments.
+    """
+
+    tool_name: str
+    success: bool = True
+    output: str = ""
+    structured_output: dict[str, Any] | None = None
+    error: str | None = None
+    value: Any = field(default=None, repr=False)
+    call_id: str | None = None
+    repairs: list[str] = field(default_factory=list)
+    error_kind: ErrorKind | None = None
+    _parts: list[ContentItem] | None = field(default=None, repr=False)
+
+    @property
+    def content(self) -> list[ContentItem]:
+        """The result as parts, in order. Anything but media is a single text part."""
+        return self._parts or [ContentItem(text=self._text())]
+
+    def _text(self) -> str:
+        """All that a text-only model should read."""
+        if self.success:
+            return self.output
+        return "\n".join(filter(None, [self.error or "The tool failed.", self.output]))
+
+    def _unwrap(self) -> Any:
+        """The value, or the failure as an exception."""
+        if not self.success:
+            raise ToolError(self._text())
+        return self.output if self.value is None else self.value

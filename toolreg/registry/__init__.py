@@ -1,0 +1,1 @@
+"""The catalogue of definitions, and the decorators that fill it."""

@@ -1,0 +1,153 @@
+"""Any Python value as JSON, at a cost bounded by how much of it will be shown."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import json
+import math
+import sys
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from toolreg.markers import MASK, Secret
+
+_MAX_DEPTH = 150
+_MAX_INT_BITS = 14_000  # Python refuses to print much more.
+
+# `json.dumps` builds this encoder anew on each call, which takes longer than a small result does.
+_encode = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    None, None, json.encoder.encode_basestring, None, ":", ",", False, False, False
+)
+
+
+def compact(data: Any) -> str:
+    """JSON data as compact text, non-ASCII kept."""
+    return "".join(_encode(data, 0))
+
+
+def canonical(value: Any) -> str:
+    """Text that is equal exactly when two values are, types included and key order aside."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), default=to_data)
+
+
+def simplify(value: Any) -> Any:
+    """One step towards JSON for a value of a familiar type, else `NotImplemented`."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, str):
+        return str.__str__(value)
+    for number in (int, float):
+        if isinstance(value, number):
+            return number(value)
+    if isinstance(value, type):
+        return NotImplemented
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=_set_order) if len(value) <= 100_000 else list(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(type(value), "model_dump"):
+        try:
+            return value.model_dump(mode="json")
+        except ValueError:  # It holds something that pydantic cannot serialise.
+            return dict(value)
+    for method in ("isoformat", "tolist", "__fspath__"):  # Dates and times, arrays, paths.
+        if hasattr(type(value), method):
+            return getattr(value, method)()
+    if type(value).__module__ in ("decimal", "uuid", "ipaddress", "fractions", "datetime"):
+        return str(value)
+    return list(value) if isinstance(value, list | tuple) else NotImplemented
+
+
+def _set_order(item: object) -> tuple[int, Any]:
+    return (0, item) if isinstance(item, int | float) else (1, str(item))
+
+
+class Flattener:
+    """Turns one value into JSON data, and never raises.
+
+    It stops copying once the text would pass `room` characters; `room` is then negative.
+    `clean` is applied to every string.
+    """
+
+    __slots__ = ("clean", "parents", "room")
+
+    def __init__(self, room: int, clean: Callable[[str], str] | None = None) -> None:
+        self.room = room
+        self.clean = clean
+        self.parents: list[int] = []
+
+    def flatten(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is str:
+            if self.clean:
+                value = self.clean(value)
+            room = self.room
+            self.room = room - len(value) - 2
+            return value if self.room >= 0 else value[: max(room, 0)]
+        self.room -= 1
+        if kind is int:
+            bits = value.bit_length()
+            self.room -= bits >> 2
+            return value if bits < _MAX_INT_BITS else f"<integer of {bits} bits>"
+        if kind is float:
+            return value if math.isfinite(value) else str(value)
+        if kind is bool or value is None:
+            return value
+        if id(value) in self.parents or len(self.parents) > _MAX_DEPTH:
+            return "<circular or too deep>"
+        self.parents.append(id(value))
+        try:
+            if kind is dict:
+                return self._mapping(value)
+            return self._items(value) if kind is list else self._other(value)
+        except Exception:  # The tool did its work; a formatting problem must not hide that.
+            return f"<unprintable {kind.__name__}>"
+        finally:
+            self.parents.pop()
+
+    def _mapping(self, value: dict[Any, Any]) -> dict[str, Any]:
+        data = {}
+        flatten, clean = self.flatten, self.clean
+        for key, item in value.items():
+            if self.room < 0:
+                break
+            if type(key) is not str or clean or len(key) > 100:
+                key = flatten(key)
+                key = key if type(key) is str else compact(key)
+            else:
+                self.room -= len(key)
+            data[key] = flatten(item)
+        return data
+
+    def _items(self, value: Collection[Any]) -> list[Any]:
+        data = []
+        for item in value:
+            if self.room < 0:
+                break
+            data.append(self.flatten(item))
+        return data
+
+    def _other(self, value: Any) -> Any:
+        self.room += 1  # What stands in for the value is counted instead.
+        if isinstance(value, Secret):
+            return MASK
+        if isinstance(value, bytes | bytearray | memoryview):
+            try:
+                return self.flatten(str(value, "utf-8"))
+            except UnicodeDecodeError:
+                return f"<{len(value)} bytes>"
+        simpler = simplify(value)
+        if simpler is not NotImplemented:
+            return self.flatten(simpler)
+        # A data frame iterates over its headings alone, and prints better than that.
+        if isinstance(value, Collection) and not hasattr(value, "columns"):
+            return self._items(value)
+        return self.flatten(str(value))
+
+
+def to_data(value: Any) -> Any:
+    """The whole of a value as JSON data."""
+    return Flattener(sys.maxsize).flatten(value)

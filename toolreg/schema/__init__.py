@@ -1,0 +1,1 @@
+"""Schemas, and the reading, checking and repair of arguments against them."""

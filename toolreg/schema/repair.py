@@ -1,0 +1,228 @@
+"""Rewriting arguments as the schema directs. Nothing is changed in place, or guessed."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from toolreg.errors import ToolArgumentError
+from toolreg.rendering import canonical
+from toolreg.schema.nodes import Budget, Node
+from toolreg.schema.patterns import try_patterns
+from toolreg.schema.reading import Digits, read_value
+from toolreg.schema.values import Path, show
+
+_MAX_NOTES = 20
+_MAX_FAILURES = 6  # One more than a refusal lists.
+_EXACT_FLOATS = 2**53
+_TYPE_NAMES = {
+    bool: {"boolean"},
+    int: {"integer", "number"},
+    float: {"integer", "number"},
+    list: {"array"},
+    dict: {"object"},
+    type(None): {"null"},
+    str: {"string"},
+}
+
+
+class Reading(NamedTuple):
+    """A value after a rewrite, and remarks on places within it."""
+
+    value: Any
+    notes: tuple[tuple[Path, str], ...] = ()
+
+
+def admits(node: Node, value: Any) -> bool:
+    """Whether a node's own `type`, `enum` and `const` leave room for a value of this kind."""
+    kinds = _TYPE_NAMES[type(value)]
+    if node.types:
+        return not kinds.isdisjoint(node.types)
+    allowed = [node.schema["const"]] if "const" in node.schema else node.schema.get("enum")
+    return allowed is None or any(kinds & _TYPE_NAMES[type(option)] for option in allowed)
+
+
+class _Rewrite:
+    """A walk that visits each pair of node and value once, however unions overlap."""
+
+    def __init__(self, budget: Budget, digits: Digits | None) -> None:
+        self.budget = budget
+        self.digits = digits
+        self._seen: dict[tuple[Node, int], tuple[Any, Reading]] = {}
+
+    def visit(self, node: Node, value: Any) -> Reading:
+        self.budget.spend()
+        if type(value) not in (dict, list) and not node.linked:
+            return self.own(node, value)
+        key = (node, id(value))
+        if key not in self._seen:
+            self._seen[key] = (value, Reading(value))  # A reference to itself ends here.
+            current, notes = self.own(node, value)
+            for part in node.parts(current):
+                if self.concerns(part, current):
+                    current, more = self.visit(part, current)
+                    notes += more
+            for branches in node.unions:
+                current, more = self.choose(branches, current)
+                notes += more
+            self._seen[key] = (value, Reading(current, notes))
+        return self._seen[key][1]
+
+    def own(self, node: Node, value: Any) -> Reading:
+        """Rewrite by the node's own keywords, and what it says of the value's children."""
+        raise NotImplementedError
+
+    def concerns(self, node: Node, value: Any) -> bool:
+        raise NotImplementedError
+
+    def choose(self, branches: list[Node], value: Any) -> Reading:
+        raise NotImplementedError
+
+
+class _Edits:
+    """Changes to one container, which is copied at the first."""
+
+    def __init__(self, container: Any, notes: tuple[tuple[Path, str], ...] = ()) -> None:
+        self.original = self.value = container
+        self.notes = notes
+
+    def put(self, key: str | int, reading: Reading, drop: bool = False) -> None:
+        if drop or reading.value is not self.value[key]:
+            if self.value is self.original:
+                self.value = self.original.copy()
+            if drop:
+                del self.value[key]
+            else:
+                self.value[key] = reading.value
+        if len(self.notes) < _MAX_NOTES:
+            self.notes += tuple(((key, *path), note) for path, note in reading.notes)
+
+
+class Mend(_Rewrite):
+    """Repairs invalid arguments, at the paths that failed and nowhere else."""
+
+    def __init__(self, budget: Budget, digits: Digits | None, depth: int, guarded: bool) -> None:
+        super().__init__(budget, digits)
+        self.depth = depth
+        self.guarded = guarded
+
+    def concerns(self, node: Node, value: Any) -> bool:
+        return not node.accepts(value)
+
+    def own(self, node: Node, value: Any) -> Reading:
+        reading = self._unquote(node, value) if type(value) is str else Reading(value)
+        if type(reading.value) not in (dict, list):
+            return reading
+        edits = _Edits(*reading)
+        failures = 0
+        for key, child in node.children(reading.value):
+            if type(key) is str and key not in edits.value:
+                continue
+            item = edits.value[key]
+            if child.accepts(item):
+                continue
+            if item is None and key in node.properties and key not in node.required:
+                edits.put(key, Reading(None, (((), "dropped null"),)), drop=True)
+                continue
+            mended = self.visit(child, item)
+            edits.put(key, mended)
+            failures += not child.accepts(mended.value)
+            if failures == _MAX_FAILURES:
+                break
+        return Reading(edits.value, edits.notes)
+
+    def _unquote(self, node: Node, text: str) -> Reading:
+        if not admits(node, text):
+            try:
+                value = read_value(text, self.depth, self.digits)
+            except ToolArgumentError:
+                return Reading(text)
+            if admits(node, value) and not (_is_integer(node) and _is_fraction(value, text)):
+                if self.guarded:  # Its strings were hidden when the patterns were first tried.
+                    try_patterns(node, value)
+                return Reading(value, (((), f"read {show(text, 30)} as {show(value, 30)}"),))
+        return Reading(text)
+
+    def choose(self, branches: list[Node], value: Any) -> Reading:
+        if any(branch.accepts(value) for branch in branches):
+            return Reading(value)
+        # Where free text is allowed it is text, even if this text breaks some other rule.
+        if type(value) is str and any(fits(b, value) and not _is_choice(b) for b in branches):
+            return Reading(value)
+        tried = [(branch, self.visit(branch, value)) for branch in branches]
+        found = [reading for branch, reading in tried if branch.accepts(reading.value)]
+        # With no way out, go on with the only branch of the right type: its faults are the news.
+        found = found or [reading for branch, reading in tried if fits(branch, reading.value)]
+        if len(found) == 1 or len({canonical(reading.value) for reading in found}) == 1:
+            return found[0]
+        return Reading(value)
+
+
+def fits(node: Node, value: Any, parents: tuple[Node, ...] = ()) -> bool:
+    """`admits`, through references and unions."""
+    if node in parents:
+        return True
+    parents = (*parents, node)
+    return (
+        not node.forbids
+        and admits(node, value)
+        and all(fits(part, value, parents) for part in node.parts(value))
+        and all(any(fits(branch, value, parents) for branch in union) for union in node.unions)
+    )
+
+
+def _is_choice(node: Node) -> bool:
+    return any("enum" in near.schema or "const" in near.schema for near in node.nearby)
+
+
+def _is_integer(node: Node) -> bool:
+    return "integer" in node.types and "number" not in node.types
+
+
+def _is_fraction(value: Any, text: str) -> bool:
+    from decimal import Decimal
+
+    return type(value) is float and not (value.is_integer() and Decimal(text) == int(value))
+
+
+class Settle(_Rewrite):
+    """Gives the floats in valid arguments their exact form. Its notes are faults.
+
+    A whole float for an integer becomes an `int`. A float for a `Decimal` becomes the text that
+    was sent, if the float would lose any of it.
+    """
+
+    def concerns(self, node: Node, value: Any) -> bool:
+        return True
+
+    def own(self, node: Node, value: Any) -> Reading:
+        if type(value) is float:
+            return self._number(node, value)
+        edits = _Edits(value)
+        for key, child in node.children(value):
+            item = edits.value[key]
+            kind = type(item)
+            if kind is dict or kind is list or (kind is float and self._may_change(item)):
+                edits.put(key, self.visit(child, item))
+        return Reading(edits.value, edits.notes)
+
+    def _may_change(self, number: float) -> bool:
+        return number.is_integer() or id(number) in (self.digits or ())
+
+    def _number(self, node: Node, number: float) -> Reading:
+        if self.digits and id(number) in self.digits and node.schema.get("format") == "decimal":
+            return Reading(self.digits[id(number)][1])
+        if not _is_integer(node):
+            return Reading(number)
+        if abs(number) < _EXACT_FLOATS:
+            return Reading(int(number))
+        fault = f"expected an integer written out in digits, got the inexact {show(number)}"
+        return Reading(number, (((), fault),))
+
+    def choose(self, branches: list[Node], value: Any) -> Reading:
+        readings = [self.visit(branch, value) for branch in branches if branch.accepts(value)]
+        # A branch that takes the value as it stands wins: valid input is not changed.
+        return min(
+            readings,
+            key=lambda reading: (bool(reading.notes), reading.value is not value),
+            default=Reading(value),
+        )

@@ -1,0 +1,140 @@
+"""The limits that all arguments meet, whatever the schema, and paths into arguments."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from itertools import repeat
+from typing import Any, NamedTuple
+
+from toolreg.errors import ToolArgumentError, clip
+from toolreg.rendering import Flattener, compact, simplify
+from toolreg.schema.lenient import too_deep
+
+Path = tuple[str | int, ...]
+
+ATOMS = frozenset({str, int, bool, type(None)})
+MAX_DIGITS = 4300  # Python's own limit.
+_TOO_MANY_DIGITS = 10**MAX_DIGITS
+
+
+class Limits(NamedTuple):
+    size: int
+    depth: int
+
+    @classmethod
+    def of(cls, policy: Mapping[str, Any]) -> Limits:
+        return cls(
+            int(policy.get("max_argument_bytes") or 4 * 1024 * 1024),
+            int(policy.get("max_argument_depth") or 100),
+        )
+
+
+def show_path(path: Iterable[str | int]) -> str:
+    text = ""
+    for step in path:
+        if isinstance(step, int):
+            text += f"[{step}]"
+        else:
+            text += f".{clip(step, 40)}" if step.isidentifier() else f"[{show(step, 40)}]"
+    text = text.removeprefix(".") or "arguments"
+    return text if len(text) <= 70 else f"{text[:20]}...{text[-47:]}"
+
+
+def show(value: Any, limit: int = 50) -> str:
+    return clip(compact(Flattener(limit).flatten(value)), limit)
+
+
+def long_integer() -> ToolArgumentError:
+    return ToolArgumentError(f"The arguments hold an integer of more than {MAX_DIGITS:,} digits.")
+
+
+def lone_surrogate() -> ToolArgumentError:
+    return ToolArgumentError(
+        "The arguments hold half of a surrogate pair (\\ud800 to \\udfff), which is no character."
+    )
+
+
+class _Unfit(Exception):
+    """Unwinds a walk, gathering the path on its way out."""
+
+    def __init__(self, problem: str = "") -> None:
+        self.problem = problem
+        self.path: list[str | int] = []
+
+    def refusal(self, depth: int) -> ToolArgumentError:
+        if not self.problem:
+            return too_deep(depth)
+        return ToolArgumentError(f"{show_path(reversed(self.path))}: {self.problem}.")
+
+
+def survey(data: Any, depth: int, whole: set[str | None]) -> int:
+    """Check the depth and finiteness of parsed JSON, and count its keys.
+
+    `whole` gathers the keys that hold a whole float, with `None` for an array's items.
+    """
+    try:
+        return _survey(data, depth, whole)
+    except _Unfit as unfit:
+        raise unfit.refusal(depth) from None
+
+
+def _survey(data: Any, room: int, whole: set[str | None]) -> int:
+    if not room:
+        raise _Unfit
+    is_object = type(data) is dict
+    keys = len(data) if is_object else 0
+    for key, item in data.items() if is_object else zip(repeat(None), data):
+        kind = type(item)
+        if kind in ATOMS:
+            continue
+        try:
+            if kind is not float:
+                keys += _survey(item, room - 1, whole)
+            elif item.is_integer():
+                whole.add(key)
+            elif not math.isfinite(item):
+                raise _Unfit(f"expected a finite number, got {json.dumps(item)}")
+        except _Unfit as unfit:
+            unfit.path.append(key if key is not None else [id(i) for i in data].index(id(item)))
+            raise
+    return keys
+
+
+def copy_in(arguments: Any, depth: int) -> Any:
+    """A JSON copy of arguments that came as Python objects, for the tool to keep or change."""
+    try:
+        return _copy(arguments, depth)
+    except _Unfit as unfit:
+        raise unfit.refusal(depth) from None
+    except UnicodeEncodeError:
+        raise lone_surrogate() from None
+
+
+def _copy(value: Any, room: int) -> Any:
+    kind = type(value)
+    if kind is str:
+        if not value.isascii():
+            value.encode()
+    elif kind is int:
+        if abs(value) >= _TOO_MANY_DIGITS:
+            raise long_integer()
+    elif kind is dict or kind is list:
+        if not room:
+            raise _Unfit
+        copy = {}
+        for key, item in value.items() if kind is dict else enumerate(value):
+            if kind is dict and not (type(key) is str and key.isascii()):
+                key = str(_copy(key, room))
+            try:
+                copy[key] = _copy(item, room - 1)
+            except _Unfit as unfit:
+                unfit.path.append(key)
+                raise
+        return copy if kind is dict else list(copy.values())
+    elif kind not in ATOMS and kind is not float:
+        if (simpler := simplify(value)) is NotImplemented:
+            raise _Unfit(f"expected a JSON value, got a {kind.__name__}")
+        return _copy(simpler, room)
+    return value

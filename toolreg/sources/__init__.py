@@ -1,0 +1,1 @@
+"""What brings in many tools at once."""

@@ -1,0 +1,131 @@
+"""gMAS's `ToolRegistry`: registering and running through one object."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any, Self, TypeVar, overload
+
+from toolreg.base import BaseTool
+from toolreg.bridge import drive
+from toolreg.errors import describe
+from toolreg.formats.common import Offer
+from toolreg.formats.names import wire_names
+from toolreg.formats.openai import Chat
+from toolreg.messages import ToolCall, ToolResult
+from toolreg.registry.catalogue import TOOL_REGISTRY, Catalogue
+from toolreg.registry.decorators import register
+from toolreg.registry.entries import Entry
+from toolreg.runtime.hosts import BLOCKING
+from toolreg.runtime.pipeline import unknown_tool
+from toolreg.toolbox.box import Toolbox
+
+logger = logging.getLogger("toolreg")
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class ToolRegistry:
+    """A private, empty registry that can also run its tools."""
+
+    def __init__(self) -> None:
+        self._catalogue = Catalogue()
+        self._instances: dict[str, tuple[Entry, BaseTool]] = {}
+        self._boxes: dict[str, Toolbox] = {}
+
+    def register(self, tool: Any, allow_overwrite: bool = False) -> Self:
+        """Add an instance, a class, a function or a `FunctionTool`."""
+        register(self._catalogue, tool, allow_overwrite=allow_overwrite)
+        return self
+
+    @overload
+    def function(
+        self, func: F, *, name: str | None = None, description: str | None = None
+    ) -> F: ...
+
+    @overload
+    def function(
+        self, func: None = None, *, name: str | None = None, description: str | None = None
+    ) -> Callable[[F], F]: ...
+
+    def function(
+        self, func: Any = None, *, name: str | None = None, description: str | None = None
+    ) -> Any:
+        """Add a function, as a bare decorator or one with keywords."""
+        if func is None:
+            return lambda given: self.function(given, name=name, description=description)
+        register(self._catalogue, func, name, description)
+        return func
+
+    def get(self, name: str) -> BaseTool | None:
+        """The tool's one instance, made on first use."""
+        entry = self._catalogue.own_entry(name)
+        if entry is None:
+            return None
+        if name not in self._instances or self._instances[name][0] is not entry:
+            self._instances[name] = entry, entry.create({})
+        return self._instances[name][1]
+
+    def has(self, name: str) -> bool:
+        return self._catalogue.own_entry(name) is not None
+
+    def list_tools(self) -> list[str]:
+        return list(self._catalogue.registered())
+
+    def get_tools(self, tool_names: Iterable[str] | None = None) -> list[BaseTool]:
+        """The named tools, or all. An unknown name is logged and left out."""
+        return [tool for _, tool in self._select(tool_names)]
+
+    def get_tools_for_agent(self, tool_names: Iterable[str]) -> list[BaseTool]:
+        return self.get_tools(tool_names)
+
+    def to_schemas(self, tool_names: Iterable[str] | None = None) -> list[dict[str, Any]]:
+        """Flat definitions: `name`, `description` and `parameters`."""
+        return [definition["function"] for definition in self.to_openai_schemas(tool_names)]
+
+    def to_openai_schemas(self, tool_names: Iterable[str] | None = None) -> list[dict[str, Any]]:
+        spelled = wire_names(self.list_tools())
+        return [
+            Chat().define(Offer(spelled[name], tool.description, tool._schema))
+            for name, tool in self._select(tool_names)
+        ]
+
+    def execute(self, call: ToolCall) -> ToolResult:
+        """Run a model's call as a toolbox would. A failure is a failed result."""
+        name = call.name
+        if not self.has(name):
+            known = {wire: own for own, wire in wire_names(self.list_tools()).items()}
+            if name not in known:
+                return drive(unknown_tool(name, known).run(BLOCKING, call.arguments, {}, call))
+            name = known[name]
+        try:
+            tool = self.get(name)
+            if name not in self._boxes or self._boxes[name][name] is not tool:
+                self._boxes[name] = Toolbox([{"name": tool, "as": name}])
+        except Exception as error:
+            return ToolResult(
+                name, False, error=describe(error), call_id=call.id, error_kind="failed"
+            )
+        return drive(self._boxes[name]._route(name).run(BLOCKING, call.arguments, {}, call))
+
+    def execute_all(self, calls: Iterable[ToolCall]) -> list[ToolResult]:
+        """Run calls one after another. `Toolbox.call_all` runs them concurrently."""
+        return [self.execute(call) for call in calls]
+
+    def _select(self, names: Iterable[str] | None) -> list[tuple[str, BaseTool]]:
+        found = []
+        for name in self.list_tools() if names is None else names:
+            if (tool := self.get(name)) is None:
+                logger.warning("Leaving out %r: no such tool is registered", name)
+            else:
+                found.append((name, tool))
+        return found
+
+
+_shared = ToolRegistry()
+_shared._catalogue = TOOL_REGISTRY
+
+
+def get_registry() -> ToolRegistry:
+    """The application's own part of `TOOL_REGISTRY`, without built-ins or plugins."""
+    return _shared
