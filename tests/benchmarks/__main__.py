@@ -1,0 +1,20 @@
+"""Run every benchmark, or the named ones: `python -m tests.benchmarks [calls hostile ...]`."""
+
+import importlib
+import logging
+import os
+import platform
+import sys
+
+GROUPS = ["calls", "hostile"]
+
+logging.getLogger("toolreg").setLevel(logging.ERROR)
+print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
+missed = 0
+for group in sys.argv[1:] or GROUPS:
+    print(f"\n{group}")
+    for label, figure, unit, limit in importlib.import_module(f"{__package__}.{group}").measure():
+        verdict = "" if limit is None else f"{'within' if figure <= limit else 'OVER'} {limit:g}"
+        missed += verdict.startswith("OVER")
+        print(f"  {label:<52}{figure:9.2f} {unit:<8}{verdict}")
+sys.exit(bool(missed))

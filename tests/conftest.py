@@ -1,0 +1,106 @@
+import asyncio
+import os
+import sys
+import textwrap
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from toolreg.testing import isolated_registry
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _clean_registry():
+    with isolated_registry():
+        yield
+
+
+@pytest.fixture(params=["sync", "async"])
+def through(request):
+    """Runs one test body through both forms of a method: `through(box).call(...)`."""
+
+    class Awaiting:
+        def __init__(self, target):
+            self.target = target
+
+        def __getattr__(self, name):
+            return lambda *a, **k: asyncio.run(getattr(self.target, f"a{name}")(*a, **k))
+
+    return Awaiting if request.param == "async" else lambda target: target
+
+
+@pytest.fixture
+def write_module(tmp_path, monkeypatch):
+    """Writes importable modules, and forgets them afterwards."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def write(name, source):
+        path = tmp_path / f"{name}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(source), encoding="utf-8")
+        sys.path_importer_cache.clear()
+        return path
+
+    yield write
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def serve():
+    """Starts a loopback server. `respond(request)` returns (status, headers, body), or None."""
+    servers = []
+
+    def start(respond, host="127.0.0.1"):
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                server.requests.append(self)
+                if reply := respond(self):
+                    status, headers, body = reply
+                    self.send_response(status)
+                    for key, value in ({"Content-Length": len(body)} | headers).items():
+                        self.send_header(key, str(value))
+                    self.end_headers()
+                    self.wfile.write(body)
+
+            do_POST = do_GET
+
+            def log_message(self, *args):
+                pass
+
+        server = ThreadingHTTPServer((host, 0), Handler)
+        server.handle_error = lambda *args: None
+        server.requests = []
+        server.url = f"http://{host}:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI has every program and data set, so a skip there is a failure, unless it is opt-in."""
+    report = yield
+    forbidden = os.environ.get("TOOLREG_FORBID_SKIPS") and not item.get_closest_marker("opt_in")
+    if report.skipped and forbidden:
+        report.outcome, report.longrepr = "failed", f"Must not skip here: {report.longrepr[2]}"
+    return report
