@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from hypothesis import HealthCheck, settings
 
+from toolreg import TOOL_REGISTRY
 from toolreg.testing import isolated_registry
 
 settings.register_profile(
@@ -22,8 +23,12 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _clean_registry():
+    """Stricter than `tool_registry`: these tests also forget the modules that they import."""
+    before = TOOL_REGISTRY.registered()
     with isolated_registry():
         yield
+    for name in TOOL_REGISTRY.registered().keys() - before.keys():
+        del TOOL_REGISTRY[name]
 
 
 @pytest.fixture(params=["sync", "async"])

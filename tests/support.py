@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -85,3 +86,12 @@ def run_python(source, **options):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def eventually(condition):
+    """Wait for something that another thread or process is about to do."""
+    for _ in range(1000):
+        if condition():
+            return True
+        time.sleep(0.01)
+    return False

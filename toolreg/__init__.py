@@ -9,6 +9,7 @@ from toolreg.errors import (
     ToolError,
     ToolNotFoundError,
     ToolServiceError,
+    ToolTimeoutError,
 )
 from toolreg.kinds.files import BaseToolWithFileAccess
 from toolreg.kinds.function import FunctionWrapper, PythonTool
@@ -17,19 +18,25 @@ from toolreg.markers import Inject, Secret, Setting
 from toolreg.messages import ContentItem, ToolCall, ToolResult
 from toolreg.registry.catalogue import TOOL_REGISTRY
 from toolreg.registry.decorators import register_tool, tool
+from toolreg.runtime.observers import AuditLog, CallEvent, LoggingObserver
+from toolreg.runtime.otel import OpenTelemetryObserver
 from toolreg.sources.function_tool import FunctionTool
 from toolreg.toolbox.box import Toolbox
 from toolreg.toolbox.registry import ToolRegistry, get_registry
 
 __all__ = [
     "TOOL_REGISTRY",
+    "AuditLog",
     "BaseTool",
     "BaseToolWithFileAccess",
+    "CallEvent",
     "ContentItem",
     "DuplicateToolError",
     "FunctionTool",
     "FunctionWrapper",
     "Inject",
+    "LoggingObserver",
+    "OpenTelemetryObserver",
     "PythonTool",
     "Secret",
     "Setting",
@@ -43,6 +50,7 @@ __all__ = [
     "ToolRegistry",
     "ToolResult",
     "ToolServiceError",
+    "ToolTimeoutError",
     "Toolbox",
     "get_registry",
     "register_tool",

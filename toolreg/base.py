@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +36,8 @@ class Body:
         run: The blocking body, if there is one. It may still return an awaitable.
         arun: The async body, if there is one.
         reads: The host's keywords that reach the body, or `None` for all of them.
-        settings: Values that the body is given besides, to be searched for secrets.
+        settings: The configured values that the body is given, by name.
+        provided: The injected values that it is given, by name.
     """
 
     check: Callable[[Any, Limits, list[str] | None], Any]
@@ -44,7 +45,15 @@ class Body:
     run: Callable[[Any, Context], Any] | None = None
     arun: Callable[[Any, Context], Awaitable[Any]] | None = None
     reads: frozenset[str] | None = None
-    settings: object = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    provided: dict[str, Any] = field(default_factory=dict)
+
+    def prepare(self, checked: Any) -> Any:
+        return self.convert(checked) if self.convert else checked
+
+    def reaching(self, context: Context) -> Context:
+        reads = self.reads
+        return context if reads is None else {k: v for k, v in context.items() if k in reads}
 
 
 class Checked(dict[str, Any]):
@@ -145,9 +154,9 @@ class BaseTool:
 
     def to_openai_schema(self) -> dict[str, Any]:
         """The definition for OpenAI's Chat Completions."""
-        from toolreg.formats.openai import chat_definition
+        from toolreg.formats.lookup import definitions
 
-        return chat_definition(self)
+        return definitions({self.name: self}, "openai")[0]
 
     def _verify_json_format_args(self, params: Any, strict_json: bool = False) -> dict[str, Any]:
         """The arguments as a checked dict. `strict_json=True` turns repair off.

@@ -47,6 +47,12 @@ class ToolNotFoundError(ToolError, ValueError, KeyError):
     __str__ = Exception.__str__  # KeyError would put the message in quotes.
 
 
+class ToolTimeoutError(ToolError, TimeoutError):
+    """A call ran past its policy's `timeout`."""
+
+    _kind = "timeout"
+
+
 class ToolServiceError(ToolError):
     """A service behind a tool failed.
 
@@ -81,6 +87,13 @@ class ToolServiceError(ToolError):
         except ValueError:
             date = parsedate_tz(header)
             return max(0.0, mktime_tz(date) - time.time()) if date else None
+
+
+def missing_extra(what: str, extra: str) -> ToolConfigError:
+    return ToolConfigError(
+        f"{what} needs toolreg's extra {extra!r}. Install it from toolreg's folder or git URL: "
+        f'pip install "./path/to/toolreg[{extra}]"'
+    )
 
 
 def clip(text: str, limit: int = 60) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import enum
+import json
+import re
 import weakref
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
@@ -24,8 +26,19 @@ Inject: TypeAlias = Annotated[T, Hidden.INJECT]
 Setting: TypeAlias = Annotated[T, Hidden.SETTING]
 """Filled from the tool's cfg, and checked against `T`."""
 
-#: The text of every `Secret` alive in the process, by the object's id.
-live_secrets: dict[int, str] = {}
+#: The spellings of every `Secret` alive in the process, by the object's id.
+live_secrets: dict[int, tuple[str, ...]] = {}
+
+
+def spellings(secret: str) -> tuple[str, ...]:
+    """A secret, then the other ways it appears: in a URL, in JSON and in a `repr`."""
+    from urllib.parse import quote, quote_plus
+
+    data = secret.encode(errors="replace")
+    encoded = [quote(data), quote(data, safe=""), quote_plus(data), quote(data, "!$&'()*+,/:;=?@")]
+    lower = [re.sub("%..", lambda escape: escape[0].lower(), form) for form in encoded]
+    escaped = [json.dumps(secret)[1:-1], repr(secret)[1:-1]]
+    return tuple(dict.fromkeys([secret, *encoded, *lower, *escaped]))
 
 
 class Secret(str):
@@ -34,7 +47,7 @@ class Secret(str):
     def __new__(cls, value: str = "") -> Self:
         secret = super().__new__(cls, value)
         if len(secret) >= MIN_SECRET_LENGTH:
-            live_secrets[id(secret)] = str(secret)
+            live_secrets[id(secret)] = spellings(str(secret))
             weakref.finalize(secret, live_secrets.pop, id(secret), None).atexit = False
         return secret
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from toolreg.errors import ErrorKind, ToolError, clip
+from toolreg.errors import ErrorKind, ToolConfigError, ToolError, clip
+from toolreg.rendering import canonical, to_data
 
 PartType = Literal["text", "image", "audio", "file"]
 _PART_TYPES: tuple[PartType, ...] = ("text", "image", "audio", "file")
@@ -71,6 +74,36 @@ class ToolCall:
     id: str = field(default_factory=new_call_id)
     error: str | None = None
     _repairs: tuple[str, ...] = field(default=(), init=False, repr=False, compare=False)
+
+    @property
+    def approval_key(self) -> str:
+        """A digest of the id, name and arguments. It is the same in every process and release."""
+        import hashlib
+
+        return hashlib.sha256(canonical([self.id, self.name, self.arguments]).encode()).hexdigest()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The call as JSON data, to be stored until it is approved."""
+        fields = {
+            "name": self.name,
+            "arguments": self.arguments,
+            "id": self.id,
+            "error": self.error,
+        }
+        data: dict[str, Any] = json.loads(json.dumps({"version": 1} | fields, default=to_data))
+        return data
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        if not isinstance(data, Mapping) or not isinstance(data.get("name"), str):
+            raise ToolConfigError("A stored call is a mapping with a 'name', as to_dict gives it.")
+        if data.get("version", 1) != 1:
+            raise ToolConfigError(
+                f"This call was stored in format {data['version']!r}, which needs a newer toolreg."
+            )
+        return cls(
+            **{key: data[key] for key in ("name", "arguments", "id", "error") if key in data}
+        )
 
 
 @dataclass(slots=True)

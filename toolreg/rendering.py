@@ -26,6 +26,22 @@ def compact(data: Any) -> str:
     return "".join(_encode(data, 0))
 
 
+def is_small_and_flat(data: dict[Any, Any]) -> bool:
+    """Whether a dict is already JSON data that is cheap to show, as most results are."""
+    if len(data) > 50:
+        return False
+    for key, item in data.items():
+        kind = type(item)
+        if kind is str:
+            if len(item) > 100_000:
+                return False
+        elif not ((kind is int or kind is float or kind is bool) and -1e300 < item < 1e300):
+            return False
+        if type(key) is not str:
+            return False
+    return True
+
+
 def canonical(value: Any) -> str:
     """Text that is equal exactly when two values are, types included and key order aside."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), default=to_data)
@@ -110,16 +126,12 @@ class Flattener:
 
     def _mapping(self, value: dict[Any, Any]) -> dict[str, Any]:
         data = {}
-        flatten, clean = self.flatten, self.clean
+        flatten = self.flatten
         for key, item in value.items():
             if self.room < 0:
                 break
-            if type(key) is not str or clean or len(key) > 100:
-                key = flatten(key)
-                key = key if type(key) is str else compact(key)
-            else:
-                self.room -= len(key)
-            data[key] = flatten(item)
+            key = flatten(key)
+            data[key if type(key) is str else compact(key)] = flatten(item)
         return data
 
     def _items(self, value: Collection[Any]) -> list[Any]:

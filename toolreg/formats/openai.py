@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from toolreg.base import BaseTool
 from toolreg.formats.common import CUT_OFF, Answer, Format, Offer, get, make_call
-from toolreg.formats.names import wire_names
 from toolreg.formats.portable import portable
 from toolreg.messages import ToolCall
 
@@ -40,7 +38,3 @@ class Chat(Format):
             {"role": "tool", "tool_call_id": answer.id, "content": answer.result._text()}
             for answer in answers
         ]
-
-
-def chat_definition(tool: BaseTool) -> dict[str, Any]:
-    return Chat().define(Offer(wire_names([tool.name])[tool.name], tool.description, tool._schema))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from toolreg.base import BaseTool, Body, Context, Provided
 from toolreg.bridge import drive
@@ -153,6 +154,10 @@ class CallableTool(BaseTool):
     def _convert(self, arguments: dict[str, Any]) -> Any:
         return self._definition.signature.convert(arguments)
 
+    @property
+    def _setting_names(self) -> Collection[str]:
+        return self._definition.signature.settings
+
     @cached_property
     def _settings(self) -> dict[str, Any]:
         return read_settings(self._definition.signature.settings, self.cfg, self.name)
@@ -165,7 +170,8 @@ class CallableTool(BaseTool):
 
     def _function_body(self, provided: Provided) -> Body:
         function, signature = self._definition.function, self._definition.signature
-        given = provided_values(signature.injected, provided) | self._settings
+        injected = provided_values(signature.injected, provided)
+        given = injected | self._settings
         source = callables.innermost(function)
         invoke: Callable[[Any, Context], Any]
 
@@ -181,7 +187,8 @@ class CallableTool(BaseTool):
             invoke = lambda arguments, context: function(**arguments)  # noqa: E731
 
         body = Body(self._checker.check, signature.convert if signature.converts else None)
-        body.reads, body.settings = frozenset(signature.injected), given
+        body.reads = frozenset(signature.injected)
+        body.settings, body.provided = signature.bound | self._settings, injected
         if inspect.isasyncgenfunction(source):
             body.arun = lambda arguments, context: _collect_async(invoke(arguments, context))
         elif inspect.isgeneratorfunction(source):
@@ -193,12 +200,17 @@ class CallableTool(BaseTool):
         return body
 
     def __reduce__(self) -> tuple[Any, ...]:
-        definition = replace(self._definition, name=self.name)
-        return _rebuild, (definition, self.cfg, dict(self.policy))
+        # A generated class cannot be pickled by name, but its function can.
+        return _rebuild, (self._definition, self.cfg), {"name": self.name}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(self.__getstate__(), cfg=deepcopy(self.cfg, memo))
+        return twin
 
 
-def _rebuild(definition: Definition, cfg: dict[str, Any], policy: dict[str, Any]) -> BaseTool:
-    return replace(definition, policy=policy).tool_class()(cfg)
+def _rebuild(definition: Definition, cfg: dict[str, Any]) -> BaseTool:
+    return definition.tool_class()(cfg)
 
 
 def _collect(items: Any) -> Any:

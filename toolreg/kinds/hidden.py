@@ -7,6 +7,7 @@ from typing import Any, get_origin
 
 from toolreg.base import Context, Provided
 from toolreg.errors import ToolConfigError, report, suggest
+from toolreg.importing import base_folder
 from toolreg.kinds.hints import Unresolved, members_of
 from toolreg.kinds.signature import EMPTY, Parameter, default_of
 from toolreg.markers import Secret
@@ -27,7 +28,7 @@ def read_settings(
         # In an entry, `name` picks the tool; it is not a value for a setting called that.
         if name in cfg and name != "name":
             try:
-                values[name] = _convert(parameter, cfg[name])
+                values[name] = _located(_convert(parameter, cfg[name]))
             except ValueError as error:
                 kind = type(cfg[name]).__name__
                 faults.append(f"the setting {name!r} cannot be this {kind}: {error}.")
@@ -60,6 +61,18 @@ def _convert(parameter: Parameter, value: Any) -> Any:
     from toolreg.kinds.conversion import convert_setting
 
     return convert_setting(parameter.hint, value)
+
+
+def _located(value: Any) -> Any:
+    """A `Path` from a config file starts from that file's folder."""
+    if folder := base_folder.get():
+        from pathlib import Path
+
+        if isinstance(value, list) and value and all(isinstance(item, Path) for item in value):
+            return [*map(_located, value)]
+        if isinstance(value, Path):
+            return folder / value.expanduser()
+    return value
 
 
 def provided_values(injected: dict[str, Parameter], provided: Provided) -> dict[str, Any]:

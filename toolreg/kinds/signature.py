@@ -13,7 +13,8 @@ from toolreg.errors import ToolArgumentError, ToolDefinitionError, clip, describ
 from toolreg.kinds.callables import innermost, layers
 from toolreg.kinds.docstrings import split_choices
 from toolreg.kinds.hints import annotations_of, plain_schema, resolve_hint, signature_of
-from toolreg.markers import Hidden, Secret
+from toolreg.markers import Hidden
+from toolreg.runtime.secrets import find_secrets
 from toolreg.schema.tree import Schema
 from toolreg.schema.values import copy_in, survey
 
@@ -48,7 +49,7 @@ class Signature:
         self.positional: list[Parameter] = []
         self._takes_any = False
         partials = [layer for layer in layers(function) if isinstance(layer, functools.partial)]
-        self._bound = {name for partial in partials for name in partial.keywords}
+        self.bound = {k: v for partial in partials for k, v in partial.keywords.items()}
         try:
             parameters = signature_of(function).parameters.values()
         except (TypeError, ValueError) as error:
@@ -66,7 +67,7 @@ class Signature:
 
     def _add(self, given: inspect.Parameter, source: Any, names: dict[str, Any]) -> str | None:
         self._takes_any |= given.kind is given.VAR_KEYWORD
-        if given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD) or given.name in self._bound:
+        if given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD) or given.name in self.bound:
             return None
         try:
             hint, missing = resolve_hint(
@@ -155,7 +156,7 @@ class Signature:
         from toolreg.schema.faults import Fault, refusal
 
         known = {self._keys.get(name, name): p for name, p in self.visible.items()}
-        hidden = {*self.injected, *self.settings, *self._bound, *self._keys}
+        hidden = {*self.injected, *self.settings, *self.bound, *self._keys}
         faults = [
             Fault((key,), "unknown field.", "additionalProperties")
             for key in arguments
@@ -206,7 +207,7 @@ def _documented(schema: Schema, parameter: Parameter, text: str) -> Schema:
         schema["description"] = text
     default = parameter.default
     shown = default is not None or nullable
-    if shown and default is not EMPTY and not isinstance(default, Secret):
+    if shown and default is not EMPTY and not any(find_secrets({parameter.name: default})):
         with contextlib.suppress(ToolArgumentError):  # It is no JSON value, so it goes unsaid.
             default = copy_in(default, 10)
             survey([default], 11, set())

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from toolreg.base import BaseTool
 from toolreg.errors import ToolConfigError, ToolDefinitionError
+from toolreg.importing import PRIVATE_PREFIX
 from toolreg.kinds import callables
 from toolreg.kinds.function import CallableTool, define
 
@@ -35,7 +37,10 @@ class Entry:
 
     @property
     def origin(self) -> str:
-        return f"{self.identity[0]}.{self.identity[1]}"
+        module, name = self.identity[:2]
+        if module.startswith(PRIVATE_PREFIX) and module in sys.modules:
+            return f"{sys.modules[module].__file__}:{name}"
+        return f"{module}.{name}"
 
     def create(self, cfg: Mapping[str, Any]) -> BaseTool:
         return construct(self.tool_class, cfg)

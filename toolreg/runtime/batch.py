@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import nullcontext
+
 from toolreg.base import Context
 from toolreg.messages import ToolCall, ToolResult
 from toolreg.runtime.hosts import ASYNC, Host
@@ -12,24 +15,25 @@ _MAX_THREADS = 256
 
 
 async def run_batch(
-    host: Host, calls: list[tuple[Pipeline, ToolCall]], context: Context
+    host: Host, calls: list[tuple[Pipeline, ToolCall]], context: Context, approved: Iterable[str]
 ) -> list[ToolResult]:
     """Results in call order. A lone call stays on its caller's thread."""
+    keys = [approved] if isinstance(approved, str) else list(approved)
     if len(calls) <= 1:
-        return [await pipeline.run(host, call.arguments, context, call) for pipeline, call in calls]
-    return await host.finish(_together(calls, context))
+        return [await one.run(host, call.arguments, context, call, keys) for one, call in calls]
+    return await host.finish(_together(calls, context, keys))
 
 
-async def _together(calls: list[tuple[Pipeline, ToolCall]], context: Context) -> list[ToolResult]:
+async def _together(
+    calls: list[tuple[Pipeline, ToolCall]], context: Context, keys: list[str]
+) -> list[ToolResult]:
     import asyncio
 
     threads = asyncio.Semaphore(_MAX_THREADS)
 
     async def run(pipeline: Pipeline, call: ToolCall) -> ToolResult:
-        if pipeline.body.arun:
-            return await pipeline.run(ASYNC, call.arguments, context, call)
-        async with threads:
-            return await pipeline.run(ASYNC, call.arguments, context, call)
+        async with nullcontext() if pipeline.body.arun else threads:
+            return await pipeline.run(ASYNC, call.arguments, context, call, keys)
 
     tasks = [asyncio.create_task(run(pipeline, call)) for pipeline, call in calls]
     try:

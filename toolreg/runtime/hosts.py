@@ -6,12 +6,13 @@ The blocking host never suspends, so sync callers drive the pipeline with no eve
 from __future__ import annotations
 
 import abc
-from collections.abc import Awaitable
-from inspect import isawaitable
-from typing import Any, TypeVar
+import time
+from collections.abc import Awaitable, Callable
+from inspect import isawaitable, iscoroutinefunction
+from typing import Any, ClassVar, TypeVar
 
 from toolreg.base import Body, Context
-from toolreg.bridge import run_in_thread, run_sync
+from toolreg.bridge import Job, run_in_thread, run_sync
 
 T = TypeVar("T")
 
@@ -19,44 +20,83 @@ _NEVER_AWAITABLE = frozenset({str, dict, list, int, float, bool, type(None)})
 
 
 class Host(abc.ABC):
+    blocking: ClassVar[bool]
+
     @abc.abstractmethod
     async def invoke(self, body: Body, arguments: Any, context: Context) -> Any:
         """Run a tool's body to its end, in the cheapest way that suits the caller."""
+
+    @abc.abstractmethod
+    async def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function that may block or be async."""
 
     @abc.abstractmethod
     async def finish(self, awaitable: Awaitable[T]) -> T:
         """Wait for something that needs an event loop."""
 
     @abc.abstractmethod
+    async def wait(self, job: Job[Any], timeout: float | None) -> bool:
+        """Wait for a job, and say whether it ended in time."""
+
+    @abc.abstractmethod
+    async def sleep(self, seconds: float) -> None: ...
+
+    @abc.abstractmethod
     def is_interruption(self, error: BaseException) -> bool:
         """Whether an exception is meant for the caller, rather than a failure of the tool."""
 
+    async def settle(self, value: Any) -> Any:
+        return await self.finish(value) if isawaitable(value) else value
+
 
 class _Blocking(Host):
+    blocking = True
+
     async def invoke(self, body: Body, arguments: Any, context: Context) -> Any:
         run: Any = body.run or body.arun
         value = run(arguments, context)
-        if type(value) not in _NEVER_AWAITABLE and isawaitable(value):
-            return run_sync(value)
-        return value
+        return value if type(value) in _NEVER_AWAITABLE else await self.settle(value)
+
+    async def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return await self.settle(function(*arguments))
 
     async def finish(self, awaitable: Awaitable[T]) -> T:
         return run_sync(awaitable)
+
+    async def wait(self, job: Job[Any], timeout: float | None) -> bool:
+        return job.wait(timeout)
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
 
     def is_interruption(self, error: BaseException) -> bool:
         return isinstance(error, KeyboardInterrupt)
 
 
 class _Async(Host):
+    blocking = False
+
     async def invoke(self, body: Body, arguments: Any, context: Context) -> Any:
         if body.arun:
             return await body.arun(arguments, context)
         run: Any = body.run
-        value = await run_in_thread(lambda: run(arguments, context))
-        return await value if isawaitable(value) else value
+        return await self.ask(run, arguments, context)
+
+    async def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if iscoroutinefunction(function):
+            return await function(*arguments)
+        return await self.settle(await run_in_thread(lambda: function(*arguments)))
 
     async def finish(self, awaitable: Awaitable[T]) -> T:
         return await awaitable
+
+    async def wait(self, job: Job[Any], timeout: float | None) -> bool:
+        return await job.await_done(timeout)
+
+    async def sleep(self, seconds: float) -> None:
+        import asyncio
+
+        await asyncio.sleep(seconds)
 
     def is_interruption(self, error: BaseException) -> bool:
         import asyncio

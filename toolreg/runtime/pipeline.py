@@ -1,51 +1,137 @@
-"""The steps of every call: check, convert, run, render."""
+"""The steps of every call: check, convert, run under policy, render, and tell the observers."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any
 
-from toolreg.base import BaseTool, Body, Context
+from toolreg.base import BaseTool, Body, Context, Provided
 from toolreg.errors import ToolArgumentError, ToolError, clip, suggest
 from toolreg.messages import ToolCall, ToolResult
+from toolreg.runtime.approval import Approver
+from toolreg.runtime.executors import Executor, Inline
+from toolreg.runtime.governor import Governor
 from toolreg.runtime.hosts import BLOCKING, Host
+from toolreg.runtime.observers import Observer, Watch
 from toolreg.runtime.policy import Policy, combine, read_policy
+from toolreg.runtime.request import Request
 from toolreg.runtime.results import Presenter
+from toolreg.runtime.secrets import Masker
 from toolreg.schema.reading import read_arguments
 
-__all__ = ["BLOCKING", "Pipeline", "direct_pipeline", "unknown_tool"]
+__all__ = ["BLOCKING", "Pipeline", "Surroundings", "direct_pipeline", "unknown_tool"]
+
+
+@dataclass(slots=True)
+class Surroundings:
+    """What the pipelines of one toolbox share."""
+
+    provided: Provided = field(default_factory=dict)
+    approver: Approver | None = None
+    observers: tuple[Observer, ...] = ()
+    masker: Masker = field(default_factory=Masker)
 
 
 class Pipeline:
-    """Runs one tool under one policy."""
+    """Runs one tool under one policy. What the policy leaves unset costs nothing."""
 
-    def __init__(self, name: str, body: Body, policy: Policy) -> None:
+    def __init__(
+        self,
+        name: str,
+        body: Body,
+        policy: Policy,
+        surroundings: Surroundings,
+        executor: Executor | None = None,
+    ) -> None:
         self.name = name
         self.body = body
         self.policy = policy
-        self._presenter = Presenter(name, policy.max_output)
+        self._surroundings = surroundings
+        self._presenter = Presenter(name, policy.max_output, surroundings.masker)
+        self._governor = None
+        if policy.governs:
+            executor = executor or Inline(body)
+            self._governor = Governor(name, body, policy, surroundings.approver, executor)
+        self._is_followed = bool(self._governor or surroundings.observers)
+
+    @classmethod
+    def of(
+        cls,
+        tool: BaseTool,
+        name: str,
+        policy: Policy,
+        surroundings: Surroundings,
+        recipe: Callable[[], BaseTool] | None = None,
+    ) -> Pipeline:
+        """A tool's pipeline. `recipe` builds it in a worker, where a copy would not do."""
+        attributes = {k: v for k, v in vars(tool).items() if isinstance(v, str)}
+        surroundings.masker.learn(tool.cfg, attributes)
+        body = tool._body(surroundings.provided)
+        body.settings = {**tool.cfg, **body.settings}
+        surroundings.masker.learn(
+            body.settings, {k: v for k, v in body.provided.items() if isinstance(v, str)}
+        )
+        executor = None
+        if policy.executor == "process":
+            from toolreg.runtime.process import ProcessExecutor
+
+            executor = ProcessExecutor(name, body, recipe or partial(_itself, tool))
+        return cls(name, body, policy, surroundings, executor)
 
     async def run(
-        self, host: Host, given: Any, context: Context, call: ToolCall | None = None
+        self,
+        host: Host,
+        given: Any,
+        context: Context,
+        call: ToolCall | None = None,
+        approved: list[str] | None = None,
     ) -> ToolResult:
         """One call, whose every failure is a result. Only an interruption is raised."""
-        body = self.body
+        body, watch = self.body, None
+        if self._is_followed:
+            call = call or ToolCall(self.name, given)
+            if observers := self._surroundings.observers:
+                watch = Watch(observers, self._surroundings.masker, self.name, call.id)
         repairs = list(call._repairs) if call else []
         try:
             if call and call.error and (body.run or body.arun):
                 raise ToolArgumentError(call.error)
             checked = body.check(given, self.policy.limits, repairs)
             arguments = body.convert(checked) if body.convert else checked
-            result = self._presenter.success(await host.invoke(body, arguments, context), repairs)
+            if self._is_followed:
+                request = Request(host, checked, arguments, context, call, approved)
+                if watch:
+                    watch.accepted(request)
+                value = await self._serve(request)
+            else:
+                value = await host.invoke(body, arguments, context)
+            result = self._presenter.success(value, repairs)
         except BaseException as error:
             if host.is_interruption(error):
+                if watch:
+                    await watch.ended(host, None)
                 raise
             result = self._presenter.failure(error, repairs)
         if call:
             result.call_id = call.id
+        if watch:
+            await watch.ended(host, result)
         return result
+
+    async def perform(self, host: Host, given: Any, context: Context) -> Any:
+        """The application's own call, which returns the body's value or raises."""
+        checked = self.body.check(given, self.policy.limits, [])
+        return await self._serve(Request(host, checked, self.body.prepare(checked), context))
+
+    async def _serve(self, request: Request) -> Any:
+        if self._governor:
+            return await self._governor.run(request)
+        request.attempts = 1
+        return await request.host.invoke(self.body, request.arguments, request.context)
 
     def prepare(self, call: ToolCall) -> ToolCall:
         """Give a freshly parsed call this tool's name, and repaired arguments or an error."""
@@ -61,24 +147,29 @@ class Pipeline:
                 call.arguments = read_arguments(call.arguments, self.policy.limits, [], set(), None)
         return call
 
-    async def perform(self, host: Host, given: Any, context: Context) -> Any:
-        """The application's own call, which returns the body's value or raises."""
-        checked = self.body.check(given, self.policy.limits, [])
-        arguments = self.body.convert(checked) if self.body.convert else checked
-        return await host.invoke(self.body, arguments, context)
+    def close(self) -> None:
+        if self._governor:
+            self._governor.executor.close()
+
+
+def _itself(tool: BaseTool) -> BaseTool:
+    return tool
 
 
 def direct_pipeline(tool: BaseTool) -> Pipeline:
     """For the application's own calls: the tool's policy alone, and no approval."""
-    policy = combine({}, read_policy(tool.policy, f"tool {tool.name!r}"), {})
-    return Pipeline(tool.name, tool._body({}), policy)
+    own = read_policy(tool.policy, f"tool {tool.name!r}")
+    waived = {"approval": (), "cache_ttl": None} if own.get("approval") else {}
+    return Pipeline.of(tool, tool.name, combine({}, own, waived), Surroundings())
 
 
 class _UnknownTool(ToolError):
     _kind = "unknown_tool"
 
 
-def unknown_tool(name: object, known: Collection[str]) -> Pipeline:
+def unknown_tool(
+    name: object, known: Collection[str], surroundings: Surroundings | None = None
+) -> Pipeline:
     """A pipeline that refuses, so that a call to no tool is answered like any other."""
     shown = clip(name if isinstance(name, str) else repr(name), 80)
 
@@ -87,4 +178,4 @@ def unknown_tool(name: object, known: Collection[str]) -> Pipeline:
         hint = suggest(shown, known) or f" The tools are: {listed}."
         raise _UnknownTool(clip(f"No tool named {shown!r}.{hint}", 900))
 
-    return Pipeline(shown, Body(refuse), combine({}, {}, {}))
+    return Pipeline(shown, Body(refuse), combine({}, {}, {}), surroundings or Surroundings())

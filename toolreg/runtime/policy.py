@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+import builtins
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from toolreg.errors import ToolConfigError, clip, report, suggest
+from toolreg.importing import load_object
 from toolreg.schema.values import Limits
+
+Predicate = Callable[[Any], Any]
+
+_RATE = re.compile(r"\s*(\d+)\s*(?:/|per)\s*(\d+\.?\d*)?\s*([a-z]+?)s?\s*")
+_PERIODS = {
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("m", "min", "minute"), 60),
+    **dict.fromkeys(("h", "hr", "hour"), 3600),
+    **dict.fromkeys(("d", "day"), 86400),
+}
+_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +31,22 @@ class Policy:
 
     limits: Limits
     max_output: int = 100_000
+    timeout: float | None = None
+    executor: str = "inline"
+    retries: int = 0
+    retry_on: Predicate | None = None
+    idempotent: bool = False
+    rate_limit: tuple[int, float] | None = None
+    max_concurrency: int | None = None
+    cache_ttl: float | None = None
+    #: A call needs approval if any of these says so.
+    approval: tuple[Predicate, ...] = ()
+
+    @property
+    def governs(self) -> bool:
+        """Whether there is more to a call than running the body."""
+        waits = self.timeout or self.rate_limit or self.max_concurrency or self.retries
+        return bool(waits or self.approval or self.cache_ttl or self.executor != "inline")
 
 
 def _number(kind: type, least: float, most: float = math.inf) -> Callable[[Any], Any]:
@@ -29,9 +59,59 @@ def _number(kind: type, least: float, most: float = math.inf) -> Callable[[Any],
     return read
 
 
+def _flag(value: Any) -> bool:
+    return value if isinstance(value, bool) else _WORDS[value.lower()]
+
+
+def _executor(value: Any) -> str:
+    return {"inline": "inline", "process": "process"}[value]
+
+
+def _rate(value: Any) -> tuple[int, float]:
+    match = _RATE.fullmatch(value.lower())
+    if not match or value.rstrip().endswith("ms"):
+        raise ValueError
+    count, period = int(match[1]), float(match[2] or 1) * _PERIODS[match[3]]
+    if not count or not period:
+        raise ValueError
+    return count, period
+
+
+def _approval(value: Any) -> tuple[Predicate, ...]:
+    if isinstance(value, str) and ":" in value:
+        value = load_object(value)
+    if callable(value):
+        return (value,)
+    return (lambda arguments: True,) if _flag(value) else ()
+
+
+def _retry_on(value: Any) -> Predicate:
+    tests = [
+        (load_object(item) if ":" in item else getattr(builtins, item))
+        if isinstance(item, str)
+        else item
+        for item in (value if isinstance(value, list | tuple | set) else [value])
+    ]
+    kinds = tuple(test for test in tests if isinstance(test, type))
+    if not all(map(callable, tests)) or not all(issubclass(k, BaseException) for k in kinds):
+        raise TypeError
+    return lambda error: (
+        isinstance(error, kinds) or any(test(error) for test in tests if test not in kinds)
+    )
+
+
 _COUNT = ("a whole number above 0", _number(int, 1))
 
 POLICY_KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "timeout": ("a number of seconds above 0", _number(float, 1e-9, 1e9)),
+    "executor": ("'inline' or 'process'", _executor),
+    "retries": ("a whole number", _number(int, 0)),
+    "retry_on": ("exception classes, their names, or a predicate", _retry_on),
+    "idempotent": ("true or false", _flag),
+    "rate_limit": ("calls per period, such as '10/s' or '100/m'", _rate),
+    "max_concurrency": _COUNT,
+    "cache_ttl": ("a number of seconds", _number(float, 0)),
+    "approval": ("true, false, a predicate or its import path", _approval),
     "max_output": _COUNT,
     "max_argument_bytes": _COUNT,
     "max_argument_depth": ("a whole number from 1 to 200", _number(int, 1, 201)),
@@ -50,10 +130,11 @@ def read_policy(given: Any, owner: str) -> dict[str, Any]:
             continue
         expected, read = POLICY_KEYS[key]
         try:
-            values[key] = None if value is None else read(value)
+            # An empty `approval:` in a file is a slip, and must not switch approval off.
+            values[key] = None if value is None and key != "approval" else read(value)
         except ToolConfigError as error:
             faults.append(f"{key}: {error}")
-        except (TypeError, ValueError, OverflowError):
+        except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
             faults.append(f"{key} must be {expected}, got {clip(repr(value))}.")
     if faults:
         raise ToolConfigError(report(f"In the policy of {owner}", faults))
@@ -61,7 +142,8 @@ def read_policy(given: Any, owner: str) -> dict[str, Any]:
 
 
 def combine(toolbox: dict[str, Any], tool: dict[str, Any], entry: dict[str, Any]) -> Policy:
-    """Later levels win, key by key."""
-    merged = toolbox | tool | entry
+    """Later levels win, key by key, but only an entry can lower the toolbox's `approval`."""
+    approval = toolbox.get("approval", ()) + tool.get("approval", ())
+    merged = toolbox | tool | {"approval": approval} | entry
     values = {k: v for k, v in merged.items() if v is not None and not k.startswith("max_argument")}
     return Policy(Limits.of(merged), **values)

@@ -8,90 +8,107 @@ from dataclasses import replace
 from typing import Any
 
 from toolreg.errors import ToolError, ToolServiceError, describe
+from toolreg.markers import live_secrets
 from toolreg.messages import ContentItem, ToolResult
-from toolreg.rendering import Flattener, compact
-
-logger = logging.getLogger("toolreg")
+from toolreg.rendering import Flattener, compact, is_small_and_flat
+from toolreg.runtime.secrets import Masker
 
 _MAX_ERROR = 2000
 
 
 class Presenter:
-    """Renders and caps the results of one tool."""
+    """Renders, masks and caps the results of one tool, in that order."""
 
-    def __init__(self, name: str, max_output: int) -> None:
-        self.name = name
-        self.max_output = max_output
+    def __init__(self, name: str, max_output: int, masker: Masker) -> None:
+        self._name = name
+        self._limit = max_output
+        self._masker = masker
 
     def success(self, value: Any, repairs: list[str]) -> ToolResult:
-        limit = self.max_output
-        if type(value) is not dict:
-            if isinstance(value, str):
-                output = self._shown(value if type(value) is str else str.__str__(value), limit)
-                return ToolResult(self.name, True, output, None, None, value, None, repairs)
-            if isinstance(value, ToolResult):
-                return self._restate(value, repairs)
-            if parts := _as_parts(value):
-                shown = self._parts(parts)
-                output = self._shown("\n".join(map(str, shown)), 2 * limit + _MAX_ERROR)
-                return ToolResult(
-                    self.name, output=output, value=value, repairs=repairs, _parts=shown
-                )
-        flattener = Flattener(limit + 100)
-        data = flattener.flatten(value)
+        limit, masker = self._limit, self._masker
+        masking = masker.known or live_secrets
+        if repairs and masking:
+            repairs = [*map(masker.mask, repairs)]
+        if type(value) is str:
+            plain = not masking and len(value) <= limit and value.isascii()
+            output = value if plain else self._shown(value, limit)
+            return ToolResult(self._name, True, output, None, None, value, None, repairs)
+        if type(value) is dict and not masking and is_small_and_flat(value):
+            data, complete = value.copy(), True
+        elif result := self._special(value, repairs):
+            return result
+        else:
+            flattener = Flattener(limit + 100, masker.mask if masking else None)
+            data = flattener.flatten(value)
+            complete = flattener.room >= 0
         output = compact(data)
-        if type(data) is not dict or len(output) > limit:
-            data = None
+        whole = data if type(data) is dict and complete and len(output) <= limit else None
         if len(output) > limit or not output.isascii():
-            output = self._shown(output, limit, complete=flattener.room >= 0)
-        return ToolResult(self.name, True, output, data, None, value, None, repairs)
+            output = _capped(output, limit, complete)
+        return ToolResult(self._name, True, output, whole, None, value, None, repairs)
 
     def failure(self, error: BaseException, repairs: list[str]) -> ToolResult:
-        self._log(error)
         kind = error._kind if isinstance(error, ToolError) else "failed"
-        text = self._shown(describe(error), _MAX_ERROR)
-        return ToolResult(self.name, False, error=text, repairs=repairs, error_kind=kind)
-
-    def _log(self, error: BaseException) -> None:
         expected = isinstance(error, ToolError) and not isinstance(error, ToolServiceError)
-        level = logging.INFO if expected else logging.WARNING
-        logger.log(level, "Tool %r failed", self.name, exc_info=error)
+        level = logging.DEBUG if expected and not error.__cause__ else logging.WARNING
+        self._masker.log(level, f"Tool {self._name!r} failed", error)
+        text = self._shown(describe(error), _MAX_ERROR)
+        repairs = [*map(self._masker.mask, repairs)]
+        return ToolResult(self._name, False, error=text, repairs=repairs, error_kind=kind)
+
+    def _special(self, value: Any, repairs: list[str]) -> ToolResult | None:
+        """The values that are not shown as JSON."""
+        if isinstance(value, str):
+            return replace(self.success(str.__str__(value), repairs), value=value)
+        if isinstance(value, ToolResult):
+            return self._restate(value, repairs)
+        if parts := _as_parts(value):
+            shown = self._parts(parts)
+            output = _capped("\n".join(map(str, shown)), 2 * self._limit + _MAX_ERROR)
+            return ToolResult(self._name, output=output, value=value, repairs=repairs, _parts=shown)
+        return None
 
     def _restate(self, own: ToolResult, repairs: list[str]) -> ToolResult:
         """A result that the body made itself, held to the same rules."""
         shown = self.success(own._parts or own.output, repairs)
-        data = Flattener(self.max_output).flatten(own.structured_output)
-        if data and not shown.output:
-            shown.output = self.success(own.structured_output, repairs).output
-        error = None if own.success else str(own.error or "The tool failed.")
-        return replace(
-            shown,
-            success=own.success,
-            structured_output=data if len(compact(data)) < self.max_output else None,
-            error=error and self._shown(error, max(self.max_output, _MAX_ERROR)),
-            error_kind=None if own.success else own.error_kind or "failed",
-            value=own.output if own.value is None else own.value,
-        )
+        if own.structured_output is not None:
+            data = self.success(own.structured_output, repairs)
+            shown.output, shown.structured_output = (
+                shown.output or data.output,
+                data.structured_output,
+            )
+        shown.value = own.output if own.value is None else own.value
+        if not own.success:
+            shown.success, shown.error_kind = False, own.error_kind or "failed"
+            shown.error = self._shown(str(own.error or "The tool failed."), _MAX_ERROR)
+        return shown
 
     def _parts(self, parts: Sequence[ContentItem | str]) -> list[ContentItem]:
         """The parts in order, their text sharing one cap."""
         shown = []
-        room = self.max_output
+        room = self._limit
         for part in parts:
             if isinstance(part, ContentItem) and part.text is None:
-                shown.append(part)
+                link = (
+                    part.value if part.value.startswith("data:") else self._masker.mask(part.value)
+                )
+                shown.append(ContentItem(**{part.type: link}))
             elif room >= 0:
                 text = str(part)
                 shown.append(ContentItem(text=self._shown(text, room)))
                 room -= len(text) + 1
         return shown
 
-    def _shown(self, text: str, limit: int, complete: bool = True) -> str:
-        if len(text) > limit:
-            total = f" of {len(text):,}" if complete else ""
-            text = f"{text[:limit]}\n[Output truncated: cut at {limit:,}{total} characters.]"
-        # A lone surrogate, from a file name for instance, would break the next request.
-        return text if text.isascii() else text.encode(errors="replace").decode()
+    def _shown(self, text: str, limit: int) -> str:
+        return _capped(self._masker.mask(text), limit)
+
+
+def _capped(text: str, limit: int, complete: bool = True) -> str:
+    if len(text) > limit:
+        total = f" of {len(text):,}" if complete else ""
+        text = f"{text[:limit]}\n[Output truncated: cut at {limit:,}{total} characters.]"
+    # A lone surrogate, from a file name for instance, would break the next request.
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _as_parts(value: Any) -> Sequence[ContentItem | str]:

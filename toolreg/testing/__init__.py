@@ -1,5 +1,6 @@
 """Helpers for testing tools and the applications that use them."""
 
-from toolreg.testing.helpers import isolated_registry
+from toolreg.runtime.retries import skip_backoff
+from toolreg.testing.helpers import call_tool, isolated_registry, override_tool
 
-__all__ = ["isolated_registry"]
+__all__ = ["call_tool", "isolated_registry", "override_tool", "skip_backoff"]

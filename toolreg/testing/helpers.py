@@ -2,11 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
+from typing import Any
 
 from toolreg.base import BaseTool
+from toolreg.bridge import drive
+from toolreg.errors import ToolConfigError
+from toolreg.kinds.function import CallableTool, define
+from toolreg.messages import ToolResult
 from toolreg.registry.catalogue import TOOL_REGISTRY
+from toolreg.registry.entries import Entry
+from toolreg.runtime.hosts import BLOCKING
+from toolreg.runtime.pipeline import Pipeline, Surroundings
+from toolreg.runtime.policy import Policy
+from toolreg.schema.values import Limits
+from toolreg.toolbox.resolve import resolve
+
+
+def call_tool(tool: Any, arguments: Any = None, /, **context: Any) -> Any:
+    """Check arguments as a toolbox would, run the body with no policy, and return its value.
+
+    `tool` is any `function_list` entry. Keywords fill a function's `Inject` and `Setting`
+    parameters, and reach a class tool as `kwargs`. Failures raise.
+    """
+    found = resolve(tool)
+    if len(found) != 1:
+        raise ToolConfigError(f"call_tool takes one tool, but this entry is {len(found)}.")
+    made, owned = found[0].tool, found[0].cfg is not None
+    try:
+        if owned and isinstance(made, CallableTool):
+            made.cfg.update({k: v for k, v in context.items() if k in made._setting_names})
+        pipeline = Pipeline.of(made, found[0].name, Policy(Limits.of(made.policy)), Surroundings())
+        value = drive(pipeline.perform(BLOCKING, arguments, context))
+        return value._unwrap() if isinstance(value, ToolResult) else value
+    finally:
+        if owned:
+            drive(BLOCKING.ask(made.close))
 
 
 @contextmanager
@@ -17,3 +49,32 @@ def isolated_registry() -> Iterator[MutableMapping[str, type[BaseTool]]]:
     """
     with TOOL_REGISTRY.isolated():
         yield TOOL_REGISTRY
+
+
+@contextmanager
+def override_tool(name: str, replacement: Any) -> Iterator[None]:
+    """Put a function, class or instance in a tool's place, for toolboxes built inside the block.
+
+    A function takes over the tool's policy, except its executor, so approval is still asked. It
+    need not declare the settings that a config gives the real tool.
+    """
+    original, own = TOOL_REGISTRY.entry(name), TOOL_REGISTRY.own_entry(name)
+    if not isinstance(replacement, BaseTool | type):
+        policy = (original.pinned or original.tool_class).policy
+        replacement = _stand_in(name, replacement, {**policy, "executor": "inline"})
+    TOOL_REGISTRY.add(name, Entry.of(replacement), allow_overwrite=True)
+    try:
+        yield
+    finally:
+        if own:
+            TOOL_REGISTRY.add(name, own, allow_overwrite=True)
+        elif TOOL_REGISTRY.own_entry(name):
+            del TOOL_REGISTRY[name]
+
+
+def _stand_in(name: str, function: Any, policy: dict[str, Any]) -> type[BaseTool]:
+    def keep_own_settings(self: CallableTool, cfg: Mapping[str, Any] | None = None) -> None:
+        self.cfg = {k: v for k, v in (cfg or {}).items() if k in self._setting_names}
+
+    generated = define(function, name, policy=policy).tool_class()
+    return type(name, (generated,), {"__init__": keep_own_settings})

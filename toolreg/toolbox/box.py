@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from inspect import isawaitable
 from typing import Any, Self
 
 from toolreg.base import BaseTool, Provided
@@ -17,13 +17,15 @@ from toolreg.errors import (
     report,
     suggest,
 )
-from toolreg.formats.common import Answer, Offer
-from toolreg.formats.lookup import format_named
+from toolreg.formats.common import Answer
+from toolreg.formats.lookup import definitions, format_named
 from toolreg.formats.names import wire_names
 from toolreg.messages import ToolCall, ToolResult
+from toolreg.runtime.approval import Approver
 from toolreg.runtime.batch import run_batch
 from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
-from toolreg.runtime.pipeline import Pipeline, unknown_tool
+from toolreg.runtime.observers import Observer
+from toolreg.runtime.pipeline import Pipeline, Surroundings, unknown_tool
 from toolreg.runtime.policy import combine, read_policy
 from toolreg.toolbox.resolve import Resolved, resolve
 
@@ -38,7 +40,9 @@ class Toolbox(Mapping[str, BaseTool]):
     Args:
         function_list: Names, import paths, config dicts, instances, classes and functions.
         provide: The value for each `Inject[T]`, by `T`.
+        approver: Asked about each valid call that needs approval; only `True` lets it run.
         policy: The policy that every tool starts from.
+        observers: Each is called with a `CallEvent` after every call.
     """
 
     def __init__(
@@ -46,47 +50,64 @@ class Toolbox(Mapping[str, BaseTool]):
         function_list: Iterable[Any] = (),
         *,
         provide: Provided | None = None,
+        approver: Approver | None = None,
         policy: Mapping[str, Any] | None = None,
+        observers: Iterable[Observer] = (),
     ) -> None:
         if isinstance(function_list, str | Mapping):
             raise ToolConfigError("function_list must be a list; put a single entry in [...].")
-        self._provided = dict(provide or {})
+        observers = (observers,) if callable(observers) else tuple(observers)
+        if not all(map(callable, (*observers, approver or bool))):
+            raise ToolConfigError("The approver and each observer must be callable.")
+        self._surroundings = Surroundings(dict(provide or {}), approver, observers)
         self._policy = read_policy(policy, "the toolbox")
         self._tools: dict[str, BaseTool] = {}
         self._pipelines: dict[str, Pipeline] = {}
         self._owned: list[BaseTool] = []
         try:
-            self._add_all(function_list or ())
+            _raise_all(self._add_all(dict(enumerate(function_list or ()))))
         except BaseException:
             self.close()
             raise
 
-    def _add_all(self, function_list: Iterable[Any]) -> None:
-        faults: dict[int, ToolError] = {}
-        for position, entry in enumerate(function_list):
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **options: Any) -> Self:
+        """A toolbox from a YAML, TOML or JSON file, which is trusted like code.
+
+        `options` are the constructor's; a `policy` among them wins over the file's, key by key.
+
+        Raises:
+            ToolConfigError: With every fault in the file.
+        """
+        from toolreg.toolbox.config import Config
+
+        return Config(path).build(cls, options)
+
+    def _add_all(self, entries: Mapping[int, Any]) -> dict[int, ToolError]:
+        """Add what can be added, and return the faults by position."""
+        faults = {}
+        masker = self._surroundings.masker
+        for position, entry in entries.items():
             try:
+                masker.learn(entry)
                 found = resolve(entry)
                 self._owned += [resolved.tool for resolved in found if resolved.cfg is not None]
                 for resolved in found:
                     self._add(resolved)
             except ToolError as error:
-                faults[position] = error
-        if len(faults) == 1:
-            raise faults.popitem()[1]
-        if faults:
-            kinds = {type(error) for error in faults.values()}
-            kind = ToolNotFoundError if kinds == {ToolNotFoundError} else ToolConfigError
-            lines = [f"function_list[{position}]: {error}" for position, error in faults.items()]
-            raise kind(report("Cannot build the toolbox", lines))
+                faults[position] = masker.clean(error)
+        return faults
 
     def _add(self, resolved: Resolved) -> None:
         name, tool = resolved.name, resolved.tool
         policy = combine(self._policy, read_policy(tool.policy, f"tool {name!r}"), resolved.policy)
-        pipeline = Pipeline(name, tool._body(self._provided), policy)
+        pipeline = Pipeline.of(tool, name, policy, self._surroundings, resolved.recipe)
         if name in self._tools:
             logger.warning("The function_list repeats the name %r; the last one wins", name)
         self._tools[name] = tool
         self._pipelines[name] = pipeline
+        for stale in ("_wire_names", "_own_names"):
+            vars(self).pop(stale, None)
 
     def call(self, name: str, arguments: Any = None, /, **context: Any) -> ToolResult:
         """Run one call. Arguments are JSON text or a dict; keywords are the host's own.
@@ -99,21 +120,24 @@ class Toolbox(Mapping[str, BaseTool]):
         """`call`, from async code. A blocking tool runs on a thread. Cancellation propagates."""
         return await self._route(name).run(ASYNC, arguments, context)
 
-    def call_all(self, calls: Iterable[ToolCall], /, **context: Any) -> list[ToolResult]:
-        """Run calls concurrently. Results are in call order, and one failure costs no other."""
-        return drive(run_batch(BLOCKING, self._routed(calls), context))
+    def call_all(
+        self, calls: Iterable[ToolCall], /, *, approved: Iterable[str] = (), **context: Any
+    ) -> list[ToolResult]:
+        """Run calls concurrently. Results are in call order, and one failure costs no other.
 
-    async def acall_all(self, calls: Iterable[ToolCall], /, **context: Any) -> list[ToolResult]:
+        `approved` holds the `approval_key` of each call that has been approved.
+        """
+        return drive(run_batch(BLOCKING, self._routed(calls), context, approved))
+
+    async def acall_all(
+        self, calls: Iterable[ToolCall], /, *, approved: Iterable[str] = (), **context: Any
+    ) -> list[ToolResult]:
         """`call_all`, from async code. Cancelling it cancels its calls."""
-        return await run_batch(ASYNC, self._routed(calls), context)
+        return await run_batch(ASYNC, self._routed(calls), context, approved)
 
     def schemas(self, format: str = "openai") -> list[dict[str, Any]]:
         """A definition for each tool, in order, under a name that the provider accepts."""
-        define = format_named(format).define
-        return [
-            define(Offer(self._wire_names[name], tool.description or "", tool._schema))
-            for name, tool in self._tools.items()
-        ]
+        return definitions(self._tools, format, self._wire_names)
 
     def parse(self, reply: Any, format: str = "openai") -> list[ToolCall]:
         """The calls in a response or its message, from an SDK object or a dict.
@@ -122,17 +146,21 @@ class Toolbox(Mapping[str, BaseTool]):
         """
         return [self._route(call.name).prepare(call) for call in format_named(format).read(reply)]
 
-    def respond(self, reply: Any, format: str = "openai", **context: Any) -> list[dict[str, Any]]:
+    def respond(
+        self, reply: Any, format: str = "openai", *, approved: Iterable[str] = (), **context: Any
+    ) -> list[dict[str, Any]]:
         """Run the calls in a reply, and return the messages to append after it."""
         calls = self.parse(reply, format)
-        return self._messages(calls, self.call_all(calls, **context), format)
+        return self._messages(calls, self.call_all(calls, approved=approved, **context), format)
 
     async def arespond(
-        self, reply: Any, format: str = "openai", **context: Any
+        self, reply: Any, format: str = "openai", *, approved: Iterable[str] = (), **context: Any
     ) -> list[dict[str, Any]]:
         """`respond`, from async code."""
         calls = self.parse(reply, format)
-        return self._messages(calls, await self.acall_all(calls, **context), format)
+        return self._messages(
+            calls, await self.acall_all(calls, approved=approved, **context), format
+        )
 
     def _messages(
         self, calls: list[ToolCall], results: list[ToolResult], format: str
@@ -148,7 +176,9 @@ class Toolbox(Mapping[str, BaseTool]):
             return self._pipelines[name]
         except (KeyError, TypeError):
             own = self._own_names.get(name) if isinstance(name, str) else None
-        return self._pipelines[own] if own else unknown_tool(name, self._own_names)
+        if own:
+            return self._pipelines[own]
+        return unknown_tool(name, self._own_names, self._surroundings)
 
     def _routed(self, calls: Iterable[ToolCall]) -> list[tuple[Pipeline, ToolCall]]:
         return [(self._route(call.name), call) for call in calls]
@@ -169,14 +199,17 @@ class Toolbox(Mapping[str, BaseTool]):
         await self._close(ASYNC)
 
     async def _close(self, host: Host) -> None:
+        for pipeline in self._pipelines.values():
+            if pipeline.policy.executor != "inline":
+                await host.ask(pipeline.close)
         while self._owned:
             tool = self._owned.pop()
             try:
                 # Called here and not on a thread: a connection may belong to the one that made it.
-                if isawaitable(closing := tool.close()):
-                    await host.finish(closing)
-            except Exception:
-                logger.warning("Closing the tool %r failed", tool.name, exc_info=True)
+                await host.settle(tool.close())
+            except Exception as error:
+                message = f"Closing the tool {tool.name!r} failed"
+                self._surroundings.masker.log(logging.WARNING, message, error)
 
     def __enter__(self) -> Self:
         return self
@@ -206,3 +239,13 @@ class Toolbox(Mapping[str, BaseTool]):
 
     def __repr__(self) -> str:
         return f"Toolbox({list(self)})"
+
+
+def _raise_all(faults: dict[int, ToolError]) -> None:
+    if len(faults) == 1:
+        raise faults.popitem()[1]
+    if faults:
+        kinds = {type(error) for error in faults.values()}
+        kind = ToolNotFoundError if kinds == {ToolNotFoundError} else ToolConfigError
+        lines = [f"function_list[{position}]: {error}" for position, error in faults.items()]
+        raise kind(report("Cannot build the toolbox", lines))

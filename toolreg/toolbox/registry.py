@@ -9,9 +9,8 @@ from typing import Any, Self, TypeVar, overload
 from toolreg.base import BaseTool
 from toolreg.bridge import drive
 from toolreg.errors import describe
-from toolreg.formats.common import Offer
+from toolreg.formats.lookup import definitions
 from toolreg.formats.names import wire_names
-from toolreg.formats.openai import Chat
 from toolreg.messages import ToolCall, ToolResult
 from toolreg.registry.catalogue import TOOL_REGISTRY, Catalogue
 from toolreg.registry.decorators import register
@@ -74,7 +73,7 @@ class ToolRegistry:
 
     def get_tools(self, tool_names: Iterable[str] | None = None) -> list[BaseTool]:
         """The named tools, or all. An unknown name is logged and left out."""
-        return [tool for _, tool in self._select(tool_names)]
+        return list(self._select(tool_names).values())
 
     def get_tools_for_agent(self, tool_names: Iterable[str]) -> list[BaseTool]:
         return self.get_tools(tool_names)
@@ -84,11 +83,7 @@ class ToolRegistry:
         return [definition["function"] for definition in self.to_openai_schemas(tool_names)]
 
     def to_openai_schemas(self, tool_names: Iterable[str] | None = None) -> list[dict[str, Any]]:
-        spelled = wire_names(self.list_tools())
-        return [
-            Chat().define(Offer(spelled[name], tool.description, tool._schema))
-            for name, tool in self._select(tool_names)
-        ]
+        return definitions(self._select(tool_names), "openai", wire_names(self.list_tools()))
 
     def execute(self, call: ToolCall) -> ToolResult:
         """Run a model's call as a toolbox would. A failure is a failed result."""
@@ -112,13 +107,13 @@ class ToolRegistry:
         """Run calls one after another. `Toolbox.call_all` runs them concurrently."""
         return [self.execute(call) for call in calls]
 
-    def _select(self, names: Iterable[str] | None) -> list[tuple[str, BaseTool]]:
-        found = []
+    def _select(self, names: Iterable[str] | None) -> dict[str, BaseTool]:
+        found = {}
         for name in self.list_tools() if names is None else names:
             if (tool := self.get(name)) is None:
                 logger.warning("Leaving out %r: no such tool is registered", name)
             else:
-                found.append((name, tool))
+                found[name] = tool
         return found
 
 

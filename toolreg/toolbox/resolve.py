@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from toolreg.base import BaseTool, ToolSource
 from toolreg.errors import ToolConfigError, ToolError, describe, suggest
 from toolreg.importing import load_object
+from toolreg.kinds.function import CallableTool
 from toolreg.registry.catalogue import TOOL_REGISTRY
-from toolreg.registry.entries import Entry, require_name
-from toolreg.runtime.policy import read_policy
+from toolreg.registry.entries import Entry, construct, require_name
+from toolreg.runtime.policy import POLICY_KEYS, read_policy
+
+logger = logging.getLogger("toolreg")
 
 
 @dataclass(slots=True)
@@ -22,6 +27,13 @@ class Resolved:
     tool: BaseTool
     cfg: dict[str, Any] | None = None
     policy: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def recipe(self) -> Callable[[], BaseTool] | None:
+        """How a worker builds the tool anew, since a live one may hold a connection."""
+        if self.cfg is None or isinstance(self.tool, CallableTool):
+            return None
+        return partial(construct, type(self.tool), self.cfg)
 
 
 def resolve(entry: Any) -> list[Resolved]:
@@ -39,7 +51,20 @@ def resolve(entry: Any) -> list[Resolved]:
     given = cfg["name"] if isinstance(cfg["name"], str) else cfg.pop("name")
     if alias is not None and not (isinstance(alias, str) and alias.strip()):
         raise ToolConfigError(f"'as' must be a name, got {alias!r}.")
-    policy = read_policy(cfg.pop("policy", None), f"tool {alias or cfg.get('name', given)!r}")
+    label = f"tool {alias or cfg.get('name') or getattr(given, '__name__', given)!r}"
+    faults = [
+        f"In the entry of {label}: unknown key {key!r}. Did you mean 'policy'?"
+        for key, value in cfg.items()
+        if key != "policy" and isinstance(value, Mapping) and _is_like_policy(key, value)
+    ]
+    if cfg.get("approval"):
+        logger.warning("'approval' is only cfg for %s; to ask for it, put it under 'policy'", label)
+    try:
+        policy = read_policy(cfg.pop("policy", None), label)
+    except ToolConfigError as error:
+        faults.append(str(error))
+    if faults:
+        raise ToolConfigError("\n".join([*name_faults(given), *faults]))
     found = _instantiate(given, cfg)
     if alias and len(found) != 1:
         raise ToolConfigError(f"'as' renames one tool, but {alias!r} would be {len(found)}.")
@@ -48,6 +73,21 @@ def resolve(entry: Any) -> list[Resolved]:
         if alias:
             _rename(resolved, alias)
     return found
+
+
+def _is_like_policy(key: Any, value: Mapping[Any, Any]) -> bool:
+    """A misspelt `policy` would otherwise pass as cfg, and its approval would be lost."""
+    return not POLICY_KEYS.keys().isdisjoint(value) and bool(suggest(key, ["policy"]))
+
+
+def name_faults(given: Any) -> list[str]:
+    """Whether an entry's name is known, for an entry that cannot be built."""
+    try:
+        if isinstance(given, str) and ":" not in given and given not in TOOL_REGISTRY:
+            TOOL_REGISTRY.entry(given)
+    except ToolError as error:
+        return [str(error)]
+    return []
 
 
 def _instantiate(given: Any, cfg: dict[str, Any]) -> list[Resolved]:

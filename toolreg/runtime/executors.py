@@ -1,0 +1,36 @@
+"""Where a body runs when its caller may have to give up on it."""
+
+from __future__ import annotations
+
+import abc
+from typing import Any
+
+from toolreg.base import Body
+from toolreg.bridge import Job, start_task, start_thread
+from toolreg.runtime.request import Request
+
+
+class Executor(abc.ABC):
+    #: How many calls it takes at once, if the policy does not say.
+    capacity: int | None = None
+
+    @abc.abstractmethod
+    async def start(self, request: Request) -> Job[Any]:
+        """Start the body. The timeout counts from when this returns."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what it holds."""
+
+
+class Inline(Executor):
+    """In this process: a task, which can be cancelled, or a daemon thread, which cannot."""
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+
+    async def start(self, request: Request) -> Job[Any]:
+        arguments, context, blocking = request.arguments, request.context, request.host.blocking
+        if self._body.arun:
+            return start_task(self._body.arun(arguments, context), blocking=blocking)
+        run: Any = self._body.run
+        return start_thread(lambda: run(arguments, context), blocking=blocking)

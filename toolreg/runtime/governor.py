@@ -1,0 +1,112 @@
+"""A policy at work: approval, then the cache, then attempts under the limits and the timeout."""
+
+from __future__ import annotations
+
+import time
+from copy import deepcopy
+from inspect import isawaitable
+from typing import Any
+
+from toolreg.base import Body
+from toolreg.bridge import Job, start_task
+from toolreg.errors import ToolTimeoutError
+from toolreg.messages import ToolResult
+from toolreg.runtime.approval import Approver, approve
+from toolreg.runtime.cache import MISS, Cache, freeze
+from toolreg.runtime.executors import Executor, Inline
+from toolreg.runtime.hosts import Host
+from toolreg.runtime.limits import RateLimit, Slots
+from toolreg.runtime.policy import Policy
+from toolreg.runtime.request import Request
+from toolreg.runtime.retries import retry_delay
+
+#: Seconds for stopped work to clean up before its caller moves on.
+_GRACE = 0.1
+
+
+class Governor:
+    """Holds one tool's limits and cache."""
+
+    def __init__(
+        self, name: str, body: Body, policy: Policy, approver: Approver | None, executor: Executor
+    ) -> None:
+        self._name = name
+        self._body = body
+        self._policy = policy
+        self._approver = approver
+        self.executor = executor
+        capacity = policy.max_concurrency or executor.capacity
+        self._slots = Slots(capacity) if capacity else None
+        self._rate = RateLimit(*policy.rate_limit) if policy.rate_limit else None
+        self._cache = Cache(policy.cache_ttl) if policy.cache_ttl and not policy.approval else None
+
+    async def run(self, request: Request) -> Any:
+        if self._policy.approval:
+            await approve(request, self._name, self._policy.approval, self._approver)
+        if not self._cache:
+            return await self._with_retries(request)
+        # Settings and provided values are fixed for this cache; the call's keywords are not.
+        checked = request.checked
+        checked = checked.model_dump() if hasattr(checked, "model_dump") else checked
+        key = freeze((checked, self._body.reaching(request.context)))
+        if (value := self._cache.get(key)) is not MISS:
+            request.cached = True
+            return value
+        value = await self._with_retries(request)
+        if not isinstance(value, ToolResult) or value.success:
+            self._cache.put(key, value)
+        return value
+
+    async def _with_retries(self, request: Request) -> Any:
+        original = deepcopy(request.checked) if self._policy.retries else None
+        tries = 0
+        while True:
+            tries += 1
+            try:
+                return await self._attempt(request)
+            except Exception as error:
+                if (delay := retry_delay(self._policy, error, tries)) is None:
+                    raise
+            await request.host.sleep(delay)
+            request.checked = deepcopy(original)  # The failed attempt may have changed its own.
+            request.arguments = self._body.prepare(request.checked)
+
+    async def _attempt(self, request: Request) -> Any:
+        host, timeout = request.host, self._policy.timeout
+        job: Job[Any] | None = None
+        if self._slots:
+            await self._slots.acquire(host, timeout)
+        try:
+            if self._rate:
+                await self._rate.wait(host, timeout)
+            request.attempts += 1
+            if not timeout and self._cannot_outlive(host):
+                return await host.invoke(self._body, request.arguments, request.context)
+            job = await self.executor.start(request)
+            deadline = timeout and time.monotonic() + timeout
+            value = await self._outcome(host, job, deadline)
+            if isawaitable(value):  # A sync wrapper around an async body.
+                job = start_task(value, blocking=host.blocking)
+                value = await self._outcome(host, job, deadline)
+            return value
+        finally:
+            if self._slots:
+                self._slots.release(job)
+
+    def _cannot_outlive(self, host: Host) -> bool:
+        """Whether the body ends when its caller's wait does, so that no job need track it."""
+        return isinstance(self.executor, Inline) and bool(host.blocking or self._body.arun)
+
+    async def _outcome(self, host: Host, job: Job[Any], deadline: float | None) -> Any:
+        try:
+            if await host.wait(job, deadline and max(0.0, deadline - time.monotonic())):
+                return job.result()
+        finally:
+            if job.stop and not job.done():
+                job.stop()
+                await host.wait(job, _GRACE)
+        stopped = job.stop and (job.done() or not isinstance(self.executor, Inline))
+        fate = "was stopped" if stopped else "could not be stopped, so it may still finish"
+        raise ToolTimeoutError(
+            f"Tool {self._name!r} timed out after {self._policy.timeout:g} s and {fate}."
+        )

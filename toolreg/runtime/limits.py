@@ -1,0 +1,81 @@
+"""Rate and concurrency limits that hold across threads and event loops."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from typing import Any
+
+from toolreg.bridge import Job
+from toolreg.errors import ToolError, ToolTimeoutError
+from toolreg.runtime.hosts import Host
+
+
+class RateLimited(ToolError):
+    _kind = "rate_limited"
+
+
+class RateLimit:
+    """At most `count` starts in any span of `period` seconds. Callers are served in order."""
+
+    def __init__(self, count: int, period: float) -> None:
+        self._period = period
+        self._starts: deque[float] = deque(maxlen=count)
+        self._lock = threading.Lock()
+
+    async def wait(self, host: Host, timeout: float | None) -> None:
+        with self._lock:
+            now = time.monotonic()
+            full = len(self._starts) == self._starts.maxlen
+            delay = max(0.0, self._starts[0] + self._period - now) if full else 0.0
+            if timeout is not None and delay > timeout:
+                raise RateLimited(f"The tool's rate limit is reached. Try again in {delay:.1f} s.")
+            self._starts.append(now + delay)
+        if delay:
+            await host.sleep(delay)
+
+
+class Slots:
+    """A fair semaphore. Work that its caller gave up on keeps its slot until it really ends."""
+
+    def __init__(self, count: int) -> None:
+        self._count = self._free = count
+        self._abandoned: set[Job[Any]] = set()
+        self._queue: deque[Job[None]] = deque()
+        self._lock = threading.Lock()
+
+    async def acquire(self, host: Host, timeout: float | None) -> None:
+        """Wait for a slot. A queue that is moving never times out; one that is stuck does."""
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            turn: Job[None] = Job()
+            self._queue.append(turn)
+        try:
+            while not await host.wait(turn, timeout):
+                if len(self._abandoned) >= self._count:
+                    raise ToolTimeoutError(
+                        "The tool timed out without starting: earlier calls to it are still stuck."
+                    )
+        except BaseException:
+            with self._lock:
+                if queued := turn in self._queue:
+                    self._queue.remove(turn)
+            if not queued:
+                self.release()
+            raise
+
+    def release(self, job: Job[Any] | None = None) -> None:
+        """Give a slot back, once `job` has ended."""
+        if job and not job.done():
+            self._abandoned.add(job)
+            job.add_done_callback(lambda _: self.release(job))
+            return
+        with self._lock:
+            self._abandoned.discard(job)
+            turn = self._queue.popleft() if self._queue else None
+            self._free += turn is None
+        if turn:
+            turn.set_result(None)

@@ -1,0 +1,49 @@
+"""OpenTelemetry spans, under the GenAI semantic conventions."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from toolreg.errors import missing_extra
+from toolreg.rendering import compact
+from toolreg.runtime.observers import CallEvent, SpanObserver
+
+
+class OpenTelemetryObserver(SpanObserver):
+    """Puts each call in an `execute_tool` span. It needs the extra `otel`.
+
+    Arguments and results can be sensitive, so they are recorded only with `capture_content`.
+    """
+
+    def __init__(self, tracer_provider: Any = None, *, capture_content: bool = False) -> None:
+        try:
+            from opentelemetry import trace
+        except ImportError:
+            raise missing_extra("OpenTelemetryObserver", "otel") from None
+        self._tracer = trace.get_tracer("toolreg", tracer_provider=tracer_provider)
+        self._capture_content = capture_content
+
+    def _around(self, name: str) -> AbstractContextManager[object]:
+        attributes = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": name,
+            "gen_ai.tool.type": "function",
+        }
+        return self._tracer.start_as_current_span(f"execute_tool {name}", attributes=attributes)
+
+    def __call__(self, event: CallEvent) -> None:
+        from opentelemetry import trace
+
+        span = trace.get_current_span()
+        span.set_attribute("gen_ai.tool.call.id", event.call_id)
+        span.set_attribute("toolreg.attempts", event.attempts)
+        span.set_attribute("toolreg.repairs", len(event.repairs))
+        span.set_attribute("toolreg.cached", event.cached)
+        if self._capture_content and event.arguments is not None:
+            span.set_attribute("gen_ai.tool.call.arguments", compact(event.arguments))
+        if event.outcome != "ok":
+            span.set_attribute("error.type", event.outcome)
+            span.set_status(trace.StatusCode.ERROR, event.error)
+        elif self._capture_content:
+            span.set_attribute("gen_ai.tool.call.result", event.output)

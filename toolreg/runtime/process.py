@@ -1,0 +1,210 @@
+"""The process executor: warm workers that a timeout really stops."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Pipe
+from typing import Any
+
+from toolreg.base import BaseTool, Body
+from toolreg.bridge import Job, start_thread
+from toolreg.errors import ToolConfigError, ToolError, clip, describe
+from toolreg.markers import Secret
+from toolreg.runtime import travel
+from toolreg.runtime.executors import Executor
+from toolreg.runtime.request import Request
+from toolreg.runtime.retries import OutcomeUnknown
+
+_START_SECONDS = 120.0
+_CLOSE_SECONDS = 2.0
+_BOOT = (
+    "import json, sys; sys.path[:], *ends = json.loads(sys.argv.pop()); "
+    "from toolreg.runtime.worker import main; main(*ends)"
+)
+
+
+class WorkerDied(ToolError, OutcomeUnknown):
+    pass
+
+
+class _InWorker(Exception):
+    """Carries a worker's traceback to the log."""
+
+
+class _UnguardedScript(KeyboardInterrupt):
+    """Stops a script that a worker is importing; a pipeline lets only an interrupt through."""
+
+
+class _Worker:
+    """One child, in a process group of its own so that what it starts ends with it."""
+
+    def __init__(self) -> None:
+        self._connection, far_end = Pipe()
+        lifeline, held = os.pipe()
+        self._held = os.fdopen(held, "wb")
+        ends = (far_end.fileno(), lifeline)
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOT, json.dumps([[*map(str, sys.path)], *ends])],
+                stdin=subprocess.DEVNULL,
+                pass_fds=ends,
+                start_new_session=True,
+            )
+        finally:
+            far_end.close()
+            os.close(lifeline)
+        self._parent = os.getpid()
+        self._killed = False
+        self._secrets: list[Secret] = []
+
+    @property
+    def usable(self) -> bool:
+        return not self._killed and self._parent == os.getpid() and self._process.poll() is None
+
+    def exchange(self, message: bytes, seconds: float = float("inf")) -> Any:
+        deadline = time.monotonic() + seconds
+        try:
+            self._connection.send_bytes(message)
+            # A child that it forked can hold the connection open, so the process is watched too.
+            while not self._connection.poll(0.1):
+                if self._process.poll() is not None or time.monotonic() > deadline:
+                    raise EOFError
+            reply = self._connection.recv_bytes()
+        except (EOFError, OSError):
+            self.end(patience=0.05)
+            raise WorkerDied(f"The tool's process {self._fate()} before it answered.") from None
+        outcome, trace, secrets = travel.unpack(reply)
+        self._secrets = [*map(Secret, secrets)]  # Alive here, they are masked here.
+        if trace:
+            raise outcome from _InWorker(f"\n{trace.rstrip()}")
+        return outcome
+
+    def _fate(self) -> str:
+        code = self._process.returncode
+        if code >= 0:
+            return f"exited with status {code}"
+        hint = ", perhaps for lack of memory," if code == -signal.SIGKILL else ""
+        return f"was ended by signal {-code} ({signal.strsignal(-code)}){hint}"
+
+    def kill(self) -> None:
+        if not self._killed and self._parent == os.getpid():
+            self._killed = True
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def end(self, patience: float = 0.0) -> None:
+        """Hang up, which lets an idle worker close its tool, then kill the group and reap."""
+        self._connection.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(patience)
+        self.kill()
+        self._process.wait()
+        self._held.close()
+
+
+class ProcessExecutor(Executor):
+    """The workers of one tool. They start on demand, and stay until the toolbox closes."""
+
+    capacity = max(4, os.cpu_count() or 1)
+
+    def __init__(self, name: str, body: Body, recipe: Callable[[], BaseTool]) -> None:
+        if os.name != "posix":
+            raise ToolConfigError(f"Tool {name!r}: executor='process' needs Linux or macOS.")
+        self._name = name
+        self._body = body
+        self._setup = self._pack((recipe, body.provided), {**body.settings, **body.provided})
+        self._lock = threading.Lock()
+        self._idle: list[_Worker] = []
+        self._closed = False
+        weakref.finalize(self, _end_all, self._idle)
+
+    def _pack(self, message: Any, named: Mapping[str, Any]) -> bytes:
+        try:
+            return travel.pack(message)
+        except Exception as error:
+            what, why = "its definition", error
+        for key, value in named.items():
+            try:
+                travel.pack(value)
+            except Exception as error:
+                what, why = f"the value of {key!r}", error
+        raise ToolConfigError(
+            f"Tool {self._name!r} cannot use executor='process': {what} cannot travel to another "
+            f"process ({clip(describe(why), 200)}). A tool must be defined at the top level of a "
+            "module, and its settings and injected values must be picklable."
+        )
+
+    async def start(self, request: Request) -> Job[Any]:
+        if travel.is_importing:
+            raise _UnguardedScript(
+                "the tool was called while its own module was being imported. "
+                "Put the script's work under `if __name__ == '__main__':`."
+            )
+        host, context = request.host, self._body.reaching(request.context)
+        message = self._pack((request.checked, context), context)
+        # If the caller gives up meanwhile, the new worker is simply there for the next one.
+        while (worker := self._take()) is None:
+            starting = start_thread(self._warm_up, blocking=host.blocking)
+            await host.wait(starting, None)
+            starting.result()
+        turn = threading.Lock()  # Taken by whichever comes first: the answer, or the stop.
+
+        def call() -> Any:
+            try:
+                return worker.exchange(message)
+            finally:
+                if turn.acquire(blocking=False):
+                    self._keep(worker)
+                else:
+                    worker.end()
+
+        job = start_thread(call, blocking=host.blocking)
+        job.stop = lambda: worker.kill() if turn.acquire(blocking=False) else None
+        return job
+
+    def _warm_up(self) -> None:
+        worker = _Worker()
+        try:
+            worker.exchange(self._setup, _START_SECONDS)
+        except BaseException as error:
+            worker.end()
+            raise ToolError(
+                f"The worker for {self._name!r} did not start: {describe(error)}"
+            ) from error
+        self._keep(worker)
+
+    def _take(self) -> _Worker | None:
+        with self._lock:
+            if self._closed:
+                raise ToolError(f"Tool {self._name!r} cannot run: its toolbox is closed.")
+            while self._idle:
+                if (worker := self._idle.pop()).usable:
+                    return worker
+                worker.end()
+        return None
+
+    def _keep(self, worker: _Worker) -> None:
+        with self._lock:
+            if worker.usable and not self._closed:
+                self._idle.append(worker)
+                return
+        worker.end(_CLOSE_SECONDS)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        _end_all(self._idle)
+
+
+def _end_all(workers: list[_Worker]) -> None:
+    while workers:
+        workers.pop().end(_CLOSE_SECONDS)

@@ -1,0 +1,84 @@
+"""Finding secrets, and keeping them out of all that goes to a model, a log or a trace."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from traceback import format_exception
+from typing import Any
+
+from toolreg.errors import ToolConfigError, ToolError
+from toolreg.markers import MASK, MIN_SECRET_LENGTH, Secret, live_secrets, spellings
+
+logger = logging.getLogger("toolreg")
+
+_SENSITIVE_KEY = re.compile(
+    r"(?i:(?:token|secret|pass(?:word|wd|phrase)|pwd|authorization|credential|cookie)s?"
+    r"|(?:api|access|secret|private|app|auth|license|signing|subscription)[ _-]?keys?"
+    r"|(?<![a-z])auth)$|_KEY$"
+)
+_SCHEME = re.compile(r"(?i)(?:bearer|basic|token)\s+")
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*+:([^/\s@]++)@")
+
+
+def is_sensitive(key: object) -> bool:
+    return isinstance(key, str) and bool(_SENSITIVE_KEY.search(key))
+
+
+def find_secrets(value: Any, sensitive: bool = False, depth: int = 20) -> Iterator[str]:
+    """Each `Secret` in a cfg, each long string under a telling key, and passwords in URLs."""
+    if isinstance(value, str):
+        if isinstance(value, Secret):
+            yield str(value)
+        found = _URL_PASSWORD.findall(value)
+        if sensitive:
+            found += [value.strip(), _SCHEME.sub("", value, count=1).strip()]
+        yield from (text for text in found if len(text) >= MIN_SECRET_LENGTH)
+    elif depth and isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from find_secrets(item, sensitive or is_sensitive(key), depth - 1)
+    elif depth and isinstance(value, list | tuple):
+        for item in value:
+            yield from find_secrets(item, sensitive, depth - 1)
+
+
+def _traceback(error: BaseException) -> str:
+    return "".join(format_exception(error)).rstrip()
+
+
+class Masker:
+    """One toolbox's secrets. It also masks every `Secret` that is alive in the process."""
+
+    def __init__(self, *holders: Any) -> None:
+        self.known: tuple[str, ...] = ()
+        self.learn(*holders)
+
+    def learn(self, *holders: Any) -> None:
+        found = [form for secret in find_secrets(holders) if secret for form in spellings(secret)]
+        if found:
+            self.known = tuple(dict.fromkeys([*self.known, *found]))
+
+    def mask(self, text: str) -> str:
+        found = [form for form in self.known if form in text]
+        if live_secrets and len(text) >= MIN_SECRET_LENGTH:
+            found += [f for forms in live_secrets.copy().values() for f in forms if f in text]
+        if found:
+            # The longest first, so that a secret inside another leaves nothing of the outer one.
+            for form in sorted(found, key=len, reverse=True):
+                text = text.replace(form, MASK)
+        return text
+
+    def clean(self, error: ToolError) -> ToolError:
+        """The error, or a masked one without its causes if a secret shows anywhere in it."""
+        text = _traceback(error)
+        return error if self.mask(text) == text else ToolConfigError(self.mask(str(error)))
+
+    def log(self, level: int, message: str, error: BaseException) -> None:
+        """Log an exception with its traceback. It is attached only if it holds no secret."""
+        if logger.isEnabledFor(level):
+            text = _traceback(error)
+            if (masked := self.mask(text)) == text:
+                logger.log(level, "%s", self.mask(message), exc_info=error)
+            else:
+                logger.log(level, "%s\n%s", self.mask(message), masked)
