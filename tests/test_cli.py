@@ -1,0 +1,172 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from toolreg.cli.commands import main
+
+TOOLS = '''
+from typing import Literal
+from toolreg import BaseTool, Secret, Setting, register_tool
+
+print("noise at import")
+
+@register_tool("shop.ship")
+def ship(kilos: int, token: Setting[Secret], speed: Literal["slow", "fast"] = "slow"):
+    """Ship a parcel.
+
+    More words.
+
+    Args:
+        kilos: The weight.
+    """
+    print("noise in a call")
+    if kilos > 9:
+        raise RuntimeError(f"refused with {token}")
+    return {"kilos": kilos}
+'''
+FAULTY = """
+from toolreg import BaseTool, register_tool
+
+@register_tool
+def silent(): raise SystemExit("called")
+
+def make(name, parameters):
+    body = {"description": "d", "parameters": parameters, "call": lambda self, params: 1}
+    register_tool(name)(type(name, (BaseTool,), body))
+
+make("broken", {"properties": {"a": {"type": "strng"}}})
+make("typo", {"properties": {"city": {}}, "required": ["ctiy"]})
+"""
+CONFIG = ("--config", "agent.yaml")
+
+
+@pytest.fixture
+def run(write_module, tmp_path, monkeypatch):
+    write_module("shop_tools", TOOLS)
+    write_module("faulty", FAULTY)
+    (tmp_path / "agent.yaml").write_text(
+        "imports: [shop_tools]\nfunction_list:\n- {name: shop.ship, token: hunter2hunter2}\n"
+        "- {name: calculator, policy: {approval: true}}"
+    )
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0, **options):
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
+        assert result.exit_code == status, result.output
+        assert "hunter2" not in result.output
+        assert ("Traceback" in result.output) == ("--verbose" in arguments)
+        return result
+
+    return run
+
+
+def test_list(run):
+    assert run("list").stdout.startswith("calculator\tEvaluate")
+    assert run("list", "--import", "shop_tools").stdout == "shop.ship\tShip a parcel.\n"
+    assert [row["name"] for row in json.loads(run("list", *CONFIG, "--json").stdout)] == [
+        "shop.ship",
+        "calculator",
+    ]
+
+
+def test_show(run):
+    assert run("show", "shop.ship", "--import", "shop_tools.py").stdout.splitlines()[-2:] == [
+        "kilos\tinteger\trequired\tThe weight.",
+        'speed\t"slow" | "fast"\tdefault "slow"\t',
+    ]
+    assert json.loads(run("show", "shop.ship", *CONFIG, "--json").stdout)["parameters"][
+        "required"
+    ] == ["kilos"]
+
+
+def test_schema(run):
+    assert (
+        json.loads(run("schema", "--format", "openai", *CONFIG).stdout)[0]["function"]["name"]
+        == "shop_ship"
+    )
+
+
+def test_call(run):
+    result = run("call", "shop.ship", "{kilos: 2}", *CONFIG)
+    assert result.stdout == '{"kilos":2}\n'
+    assert "Repaired: quoted bare keys" in result.stderr
+    assert run("call", "calculator", "-", input='\ufeff{"expression": "2^3"}\r\n').stdout == "8\n"
+    assert (
+        json.loads(run("call", "shop.ship", *CONFIG, "--json", status=1).stdout)["error_kind"]
+        == "invalid_arguments"
+    )
+
+
+def test_a_failing_call_shows_its_traceback_only_on_request(run):
+    assert run("call", "shop.ship", '{"kilos": 10}', *CONFIG, status=1).stderr.endswith(
+        "refused with ***\n"
+    )
+    assert (
+        "shop_tools.py"
+        in run("call", "shop.ship", '{"kilos": 10}', *CONFIG, "--verbose", status=1).stderr
+    )
+
+
+def test_a_call_needs_approve_where_the_policy_says(run):
+    arguments = ("call", "calculator", '{"expression": "1"}', *CONFIG)
+    assert "--approve" in run(*arguments, status=1).stderr
+    assert run(*arguments, "--approve").stdout == "1\n"
+
+
+def test_check_passes_a_sound_config(run):
+    assert run("check", *CONFIG).stdout == "Tools built: 2. Faults: 0.\n"
+    assert json.loads(run("check", *CONFIG, "--json").stdout) == {
+        "ok": True,
+        "tools": ["shop.ship", "calculator"],
+        "faults": [],
+    }
+
+
+def test_check_reports_every_fault_and_calls_nothing(run):
+    found = json.loads(
+        run("check", "--import", "faulty", "--import", "shop_tools", "--json", status=1).stdout
+    )
+    assert not found["ok"]
+    for fault, says in zip(
+        found["faults"],
+        ["unknown type 'strng'", "'token' is missing", "no description", "Did you mean 'city'"],
+        strict=True,
+    ):
+        assert says in fault
+    assert "No such file" in run("check", "--config", "gone.yaml", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (["show", "calculater"], "Did you mean 'calculator'"),
+        (["show", "shop.shp", *CONFIG], "Did you mean 'shop.ship'"),
+        (["call", "nope"], "No tool named"),
+        (["list", "--config", "gone.yaml"], "No such file"),
+        (["list", "--import", "gone"], "No module named 'gone'"),
+        (["schema", "--format", "nope"], "openai"),
+    ],
+)
+def test_a_mistake_gets_a_message(run, arguments, says):
+    assert says in run(*arguments, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "command", [[sys.executable, "-m", "toolreg"], [Path(sys.executable).with_name("toolreg")]]
+)
+def test_a_terminal_gets_a_table(command):
+    pty = pytest.importorskip("pty")
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [*command, "list"], stdout=theirs, check=True, env=os.environ | {"COLUMNS": "60"}
+    )
+    heading, row = os.read(ours, 10_000).decode().splitlines()[:2]
+    os.close(ours)
+    os.close(theirs)
+    assert "NAME        DESCRIPTION" in heading
+    assert "calculator  Evaluate an arithmetic expression. Operators:..." in row

@@ -1,0 +1,177 @@
+"""The subcommands. Exit status: 0 for success, 1 for a failed call or check, 2 for a mistake."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from toolreg.cli.output import print_json, print_table, route_log
+from toolreg.cli.project import Project
+from toolreg.errors import ToolError
+from toolreg.formats.lookup import FORMATS, definitions
+from toolreg.rendering import compact
+from toolreg.schema.tree import Schema, types_of
+
+
+class _Mistake(click.ClickException):
+    exit_code = 2
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="toolreg")
+def main() -> None:
+    """Look at, call and check an application's tools."""
+
+
+def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
+    """A subcommand with the shared options. It gets a `Project`, and returns its exit status."""
+
+    def decorate(function: Callable[..., int | None]) -> click.Command:
+        @main.command(name)
+        @click.option("--config", metavar="FILE", help="A YAML, TOML or JSON config file.")
+        @click.option(
+            "--import",
+            "imports",
+            metavar="MODULE",
+            multiple=True,
+            help="A module or .py file that registers tools.",
+        )
+        @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+        @click.option("--verbose", is_flag=True, help="Show tracebacks.")
+        @functools.wraps(function)
+        def run(
+            config: str | None, imports: tuple[str, ...], verbose: bool, **options: Any
+        ) -> None:
+            route_log(verbose)
+            try:
+                status = function(Project(config, imports), **options)
+            except ToolError as error:
+                if verbose:
+                    raise
+                raise _Mistake(str(error)) from None
+            click.get_current_context().exit(status or 0)
+
+        return run
+
+    return decorate
+
+
+@command("list")
+def list_tools(project: Project, as_json: bool) -> None:
+    """List tools, with what each is for."""
+    with project.tools() as tools:
+        described = {name: str(tool.description or "") for name, tool in tools.items()}
+    if as_json:
+        print_json([{"name": name, "description": text} for name, text in described.items()])
+    else:
+        rows = [(name, text.partition("\n\n")[0]) for name, text in described.items()]
+        print_table(("NAME", "DESCRIPTION"), rows)
+
+
+@command("show")
+@click.argument("name")
+def show(project: Project, name: str, as_json: bool) -> None:
+    """Show one tool's description and parameters."""
+    with project.tools(name) as tools:
+        for own_name, tool in tools.items():
+            schema = tool._schema
+            if as_json:
+                print_json(
+                    {"name": own_name, "description": tool.description, "parameters": schema}
+                )
+                continue
+            click.secho(own_name, bold=True)
+            click.echo(f"{tool.description or '(no description)'}\n")
+            rows = [
+                (key, _type(child), _presence(key, child, schema), child.get("description", ""))
+                for key, given in schema["properties"].items()
+                for child in [given if isinstance(given, dict) else {}]
+            ]
+            print_table(("PARAMETER", "TYPE", "REQUIRED", "DESCRIPTION"), rows)
+
+
+def _type(schema: Any) -> str:
+    if not isinstance(schema, dict):
+        return "any"
+    if "enum" in schema:
+        return " | ".join(map(compact, schema["enum"]))
+    branches = [*map(_type, schema.get("anyOf") or schema.get("oneOf") or [])]
+    names = [
+        f"array of {_type(schema.get('items'))}" if t == "array" else t for t in types_of(schema)
+    ]
+    return " | ".join(names or branches) or str(schema.get("$ref", "any")).rpartition("/")[2]
+
+
+def _presence(key: str, child: Schema, schema: Schema) -> str:
+    if key in schema.get("required", ()):
+        return "required"
+    return f"default {compact(child['default'])}" if "default" in child else "optional"
+
+
+@command("schema")
+@click.option(
+    "--format", "format_name", default="openai", show_default=True, type=click.Choice(list(FORMATS))
+)
+def schema(project: Project, format_name: str, as_json: bool) -> None:
+    """Print the tool definitions that a provider is sent, as JSON."""
+    with project.tools() as tools:
+        print_json(definitions(tools, format_name))
+
+
+@command("call")
+@click.argument("name")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@click.option("--approve", is_flag=True, help="Approve the call, if it needs that.")
+def call(project: Project, name: str, arguments: str, approve: bool, as_json: bool) -> int:
+    """Run one call as a model's would be run. With - for JSON, read standard input."""
+    given = sys.stdin.buffer.read() if arguments == "-" else arguments
+    approver = (lambda call: True) if approve else None
+    with project.toolbox(name, approver=approver) as box, project.running():
+        result = box.call(name, given)
+    if as_json:
+        shown = (
+            "tool_name",
+            "success",
+            "output",
+            "structured_output",
+            "error",
+            "error_kind",
+            "repairs",
+        )
+        print_json({field: getattr(result, field) for field in shown})
+        return not result.success
+    for repair in result.repairs:
+        click.echo(f"Repaired: {repair}", err=True)
+    if result.output:
+        click.echo(result.output)
+    if not result.success:
+        hint = " Pass --approve to run it." if result.error_kind == "needs_approval" else ""
+        click.echo(f"{result.error}{hint}", err=True)
+    return not result.success
+
+
+@command("check")
+def check(project: Project, as_json: bool) -> int:
+    """Build every tool without calling it, and report what is wrong."""
+    from toolreg.cli.checks import faults_of
+
+    with project.running():
+        box, faults = project.build_what_works()
+        with box:
+            faults += [
+                f"{name}: {fault}" for name, tool in box.items() for fault in faults_of(tool)
+            ]
+    if not box and not faults and not project.config:
+        faults.append("No tool was registered by the imported modules.")
+    if as_json:
+        print_json({"ok": not faults, "tools": list(box), "faults": faults})
+    else:
+        for fault in faults:
+            click.echo(fault)
+        summary = f"Tools built: {len(box)}. Faults: {len(faults)}."
+        click.secho(summary, fg="red" if faults else "green")
+    return bool(faults)

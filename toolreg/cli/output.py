@@ -1,0 +1,61 @@
+"""Printing for a person on a terminal, and for a program in a pipe."""
+
+from __future__ import annotations
+
+import json
+import logging
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from toolreg.errors import clip
+
+
+def print_json(data: Any) -> None:
+    click.echo(json.dumps(data, indent=2, ensure_ascii=False))
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Aligned under headings on a terminal; one tab-separated line a row in a pipe."""
+    cells = [[" ".join(cell.split()) for cell in row] for row in rows]
+    if not sys.stdout.isatty():
+        for row in cells:
+            click.echo("\t".join(row))
+        return
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    room = max(20, shutil.get_terminal_size().columns - sum(width + 2 for width in widths[:-1]))
+    for number, row in enumerate([[*headings], *cells]):
+        padded = [cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)]
+        click.secho("  ".join([*padded, clip(row[-1], room)]).rstrip(), bold=not number)
+
+
+class _Notices(logging.Handler):
+    """The library's log on stderr. Without `verbose`, the command reports failures itself."""
+
+    def __init__(self, verbose: bool) -> None:
+        super().__init__()
+        self._verbose = verbose
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = self.format(record)
+        if self._verbose or "Traceback (most recent call last)" not in text:
+            click.echo(text, err=True)
+
+
+def route_log(verbose: bool) -> None:
+    """Send the library's log to stderr until the command ends."""
+    logger, handler = logging.getLogger("toolreg"), _Notices(verbose)
+    level, propagate = logger.level, logger.propagate
+
+    def restore() -> None:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG if verbose else logging.WARNING)
+    logger.propagate = False
+    click.get_current_context().call_on_close(restore)
