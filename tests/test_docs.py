@@ -55,6 +55,12 @@ def test_the_quickstart_shows_a_good_a_repaired_and_a_refused_call(tmp_path):
     assert '{"price":"13.50","arrives":"2027-03-02"}' in printed
 
 
+def test_the_support_desk_passes_its_own_tests_and_the_check():
+    assert "passed" in run("-m", "pytest", "-q", "examples/support_desk", cwd=ROOT)
+    config = "examples/support_desk/agent.yaml"
+    assert "Faults: 0" in run("-m", "toolreg", "check", "--config", config, cwd=ROOT)
+
+
 def test_mypy_sees_a_decorated_functions_own_signature():
     assert "Success" in run(
         "-m", "mypy", "--strict", "tests/typed_usage.py", "examples/quickstart.py", cwd=ROOT
