@@ -1,5 +1,6 @@
 """Declare a tool once, name it in a config, and run it safely behind any model."""
 
+from toolreg.agent.loop import Agent, Assistant
 from toolreg.base import BaseTool
 from toolreg.errors import (
     DuplicateToolError,
@@ -11,6 +12,7 @@ from toolreg.errors import (
     ToolServiceError,
     ToolTimeoutError,
 )
+from toolreg.formats.streams.assembler import StreamAssembler
 from toolreg.kinds.files import BaseToolWithFileAccess
 from toolreg.kinds.function import FunctionWrapper, PythonTool
 from toolreg.kinds.typed import Tool
@@ -26,6 +28,8 @@ from toolreg.toolbox.registry import ToolRegistry, get_registry
 
 __all__ = [
     "TOOL_REGISTRY",
+    "Agent",
+    "Assistant",
     "AuditLog",
     "BaseTool",
     "BaseToolWithFileAccess",
@@ -40,6 +44,7 @@ __all__ = [
     "PythonTool",
     "Secret",
     "Setting",
+    "StreamAssembler",
     "Tool",
     "ToolArgumentError",
     "ToolCall",

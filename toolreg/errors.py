@@ -77,6 +77,11 @@ class ToolServiceError(ToolError):
         return text if self.code is None else f"{text} (code {self.code})"
 
     @property
+    def _is_transient(self) -> bool:
+        code = str(self.code)
+        return code == "429" or (len(code) == 3 and code.startswith("5"))
+
+    @property
     def retry_after(self) -> float | None:
         """Seconds that the service asked callers to wait, if it said."""
         from email.utils import mktime_tz, parsedate_tz

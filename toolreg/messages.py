@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -13,10 +14,36 @@ from toolreg.rendering import canonical, to_data
 
 PartType = Literal["text", "image", "audio", "file"]
 _PART_TYPES: tuple[PartType, ...] = ("text", "image", "audio", "file")
+_MADE_UP = re.compile(r"(made\d+)_[0-9a-f]{24}")
+_PROMPT_MARKUP = re.compile(
+    r"(?i:<(?=\s{0,9}/?\s{0,9}(?:tool|function=|function>|parameter[= >]|arg_|invoke"
+    r"|(?:seed:)?think|[|｜]))|<(?=/s>))|\[(?=/?(?:TOOL_|THINK|INST))|✿(?=[A-Z]+✿)|`(?=``tool_call)"
+    r"|(?<=Action) (?=Input\**[ \t]?:)"
+)
 
 
 def new_call_id() -> str:
     return f"call_{os.urandom(12).hex()}"
+
+
+def made_up_id(position: int) -> str:
+    """An id for a call that came without one: unique, but with its place in the reply kept."""
+    return f"made{position}_{os.urandom(12).hex()}"
+
+
+def is_made_up(call_id: str) -> bool:
+    return bool(_MADE_UP.fullmatch(call_id))
+
+
+def defuse(text: str) -> str:
+    """Text that can neither close a prompt's tags nor spell a call. Other markup is untouched."""
+    return _PROMPT_MARKUP.sub(
+        lambda match: "&lt;" if match[0] == "<" else f"&#{ord(match[0])};", text
+    )
+
+
+class Untyped(dict[str, str]):
+    """Arguments from a format in which every value is text, so giving them types is no repair."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +107,10 @@ class ToolCall:
         """A digest of the id, name and arguments. It is the same in every process and release."""
         import hashlib
 
-        return hashlib.sha256(canonical([self.id, self.name, self.arguments]).encode()).hexdigest()
+        # Parsing one reply twice makes up two ids, and the key must still be the same.
+        made_up = _MADE_UP.fullmatch(self.id)
+        call_id = made_up[1] if made_up else self.id
+        return hashlib.sha256(canonical([call_id, self.name, self.arguments]).encode()).hexdigest()
 
     def to_dict(self) -> dict[str, Any]:
         """The call as JSON data, to be stored until it is approved."""
@@ -92,6 +122,13 @@ class ToolCall:
         }
         data: dict[str, Any] = json.loads(json.dumps({"version": 1} | fields, default=to_data))
         return data
+
+    @classmethod
+    def parse_from_response(cls, text: str) -> list[ToolCall]:
+        """The calls in a model's raw text. `Toolbox.parse(text, "text")` also checks them."""
+        from toolreg.formats.reading import unchecked_calls
+
+        return unchecked_calls(text)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
@@ -132,7 +169,17 @@ class ToolResult:
     @property
     def content(self) -> list[ContentItem]:
         """The result as parts, in order. Anything but media is a single text part."""
-        return self._parts or [ContentItem(text=self._text())]
+        if self._parts:
+            return self._parts if self.success else [ContentItem(self.error or ""), *self._parts]
+        return [ContentItem(text=self._text())]
+
+    def to_message(self) -> str:
+        """The result in a tag, for a text prompt. Its text cannot close the tag or forge a call."""
+        from html import escape
+
+        tag = "tool_result" if self.success else "tool_error"
+        name = defuse(escape(" ".join(self.tool_name.split())))
+        return f'<{tag} name="{name}">\n{defuse(self._text())}\n</{tag}>'
 
     def _text(self) -> str:
         """All that a text-only model should read."""

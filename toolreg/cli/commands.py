@@ -11,7 +11,7 @@ import click
 
 from toolreg.cli.output import print_json, print_table, route_log
 from toolreg.cli.project import Project
-from toolreg.errors import ToolError
+from toolreg.errors import ToolDefinitionError, ToolError
 from toolreg.formats.lookup import FORMATS, definitions
 from toolreg.rendering import compact
 from toolreg.schema.tree import Schema, types_of
@@ -116,10 +116,11 @@ def _presence(key: str, child: Schema, schema: Schema) -> str:
 @click.option(
     "--format", "format_name", default="openai", show_default=True, type=click.Choice(list(FORMATS))
 )
-def schema(project: Project, format_name: str, as_json: bool) -> None:
+@click.option("--strict", is_flag=True, help="In the provider's strict mode.")
+def schema(project: Project, format_name: str, strict: bool, as_json: bool) -> None:
     """Print the tool definitions that a provider is sent, as JSON."""
     with project.tools() as tools:
-        print_json(definitions(tools, format_name))
+        print_json(definitions(tools, format_name, strict=strict))
 
 
 @command("call")
@@ -155,7 +156,14 @@ def call(project: Project, name: str, arguments: str, approve: bool, as_json: bo
 
 
 @command("check")
-def check(project: Project, as_json: bool) -> int:
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(list(FORMATS)),
+    help="Also check the tools against this provider's limits.",
+)
+@click.option("--strict", is_flag=True, help="In the provider's strict mode.")
+def check(project: Project, format_name: str | None, strict: bool, as_json: bool) -> int:
     """Build every tool without calling it, and report what is wrong."""
     from toolreg.cli.checks import faults_of
 
@@ -165,6 +173,11 @@ def check(project: Project, as_json: bool) -> int:
             faults += [
                 f"{name}: {fault}" for name, tool in box.items() for fault in faults_of(tool)
             ]
+            try:
+                if format_name or strict:
+                    definitions(box, format_name or "openai", strict=strict, insist=True)
+            except ToolDefinitionError as error:
+                faults.append(str(error))
     if not box and not faults and not project.config:
         faults.append("No tool was registered by the imported modules.")
     if as_json:
@@ -175,3 +188,11 @@ def check(project: Project, as_json: bool) -> int:
         summary = f"Tools built: {len(box)}. Faults: {len(faults)}."
         click.secho(summary, fg="red" if faults else "green")
     return bool(faults)
+
+
+@command("chat")
+def chat(project: Project, as_json: bool) -> int:
+    """Talk to the config's agent, one line at a time. Ctrl-D ends it."""
+    from toolreg.cli.chat import Chat
+
+    return Chat(project, as_json).converse()

@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
 
-from toolreg.errors import ToolError
-from toolreg.messages import ToolCall, ToolResult
+from toolreg.errors import ToolArgumentError, ToolError
+from toolreg.formats.strict import Dialect
+from toolreg.messages import ToolCall, ToolResult, made_up_id
+from toolreg.rendering import compact
+from toolreg.schema.reading import read_arguments
 from toolreg.schema.tree import Schema
+from toolreg.schema.values import DEFAULT_LIMITS, Limits
 
 CUT_OFF = "The call was cut off before its end, so it was not run. Send it again, shorter."
 
+Message = dict[str, Any]
+
 
 class Offer(NamedTuple):
-    """One tool as it is offered to a model, under a name that every provider accepts."""
+    """One tool as a model is offered it, under a name and a schema that the provider accepts."""
 
     name: str
     description: str
     schema: Schema
+    strict: bool = False
 
 
 class Answer(NamedTuple):
@@ -34,7 +42,9 @@ class ReplyError(ToolError, ValueError):
 
 
 class Format(abc.ABC):
-    label: str
+    label: ClassVar[str]
+    max_tools: ClassVar[int | None] = None
+    strict: ClassVar[Dialect | None] = None
 
     @abc.abstractmethod
     def define(self, offer: Offer) -> dict[str, Any]:
@@ -45,14 +55,27 @@ class Format(abc.ABC):
         """The calls in a whole response or its message, as the model wrote them."""
 
     @abc.abstractmethod
-    def write(self, answers: list[Answer]) -> list[dict[str, Any]]:
+    def write(self, answers: list[Answer]) -> list[Message]:
         """The messages that carry results back. There is at least one answer."""
+
+    def objections(self, schemas: Mapping[str, Schema]) -> Iterator[str]:
+        """Why the provider would probably reject a request with these tools."""
+        if self.max_tools and len(schemas) > self.max_tools:
+            yield f"{self.label} takes at most {self.max_tools} tools, not {len(schemas)}."
 
     def not_a_reply(self, reply: Any) -> ReplyError:
         return ReplyError(
             f"This {type(reply).__name__} is not a response or a message from {self.label}. "
             "Check the format's name."
         )
+
+    def blocks(self, reply: Any, content: Any) -> Any:
+        """A message's list of blocks. It may be plain text, or the list may be all there is."""
+        if isinstance(reply, list | tuple):
+            return reply
+        if get(reply, "tool_calls") or (content is None and get(reply, "role") is None):
+            raise self.not_a_reply(reply)
+        return content if isinstance(content, list | tuple) else ()
 
 
 def get(source: Any, *names: str) -> Any:
@@ -64,8 +87,39 @@ def get(source: Any, *names: str) -> Any:
     return None
 
 
-def make_call(name: Any, arguments: Any, call_id: Any) -> ToolCall:
-    call = ToolCall(name if isinstance(name, str) else "", {} if arguments is None else arguments)
-    if call_id:
-        call.id = str(call_id)
-    return call
+def as_dict(source: Any) -> dict[str, Any]:
+    if hasattr(source, "model_dump"):
+        return dict(source.model_dump(exclude_none=True))
+    return dict(source)
+
+
+def make_calls(found: Iterable[tuple[Any, Any, Any]], last_is_cut: bool = False) -> list[ToolCall]:
+    """Calls from each name, arguments and id."""
+    calls = [
+        ToolCall(
+            name if isinstance(name, str) else "",
+            {} if arguments is None else arguments,
+            str(call_id) if call_id else made_up_id(position),
+        )
+        for position, (name, arguments, call_id) in enumerate(found)
+    ]
+    if calls and last_is_cut:
+        calls[-1].error = CUT_OFF
+    return calls
+
+
+def history_object(arguments: Any, limits: Limits = DEFAULT_LIMITS) -> dict[str, Any]:
+    """Arguments for the history. Malformed ones would make every later request fail."""
+    try:
+        return read_arguments(arguments, limits, [], set(), None)
+    except ToolArgumentError:
+        return {}
+
+
+def history_text(arguments: Any, limits: Limits = DEFAULT_LIMITS, repaired: Any = None) -> str:
+    """The same as JSON text: the model's own, if that was valid."""
+    with contextlib.suppress(ToolArgumentError):
+        if isinstance(arguments, str):
+            read_arguments(arguments, limits, None, set(), None)
+            return arguments
+    return compact(history_object(arguments if repaired is None else repaired, limits))

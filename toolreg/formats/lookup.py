@@ -1,33 +1,77 @@
-"""The formats by name."""
+"""The formats by name, and a set of tools in one of them."""
 
 from __future__ import annotations
 
+import importlib
+import logging
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from toolreg.base import BaseTool
-from toolreg.errors import ToolConfigError, suggest
+from toolreg.errors import ToolConfigError, ToolDefinitionError, report, suggest
 from toolreg.formats.common import Format, Offer
 from toolreg.formats.names import wire_names
-from toolreg.formats.openai import Chat
+from toolreg.formats.portable import Inexpressible, portable
 
-FORMATS: dict[str, Format] = {"openai": Chat()}
+logger = logging.getLogger("toolreg")
+
+FORMATS = {
+    "openai": "openai.Chat",
+    "openai-responses": "responses.Responses",
+    "anthropic": "anthropic.Anthropic",
+    "gemini": "gemini.Gemini",
+    "bedrock": "bedrock.Bedrock",
+    "ollama": "ollama.Ollama",
+    "transformers": "transformers.Transformers",
+    "text": "text.format.Text",
+}
 
 
+@cache
 def format_named(name: str) -> Format:
     if name not in FORMATS:
         raise ToolConfigError(
             f"No format named {name!r}.{suggest(name, FORMATS)} There are: {', '.join(FORMATS)}."
         )
-    return FORMATS[name]
+    module, _, kind = FORMATS[name].rpartition(".")
+    found: Format = getattr(importlib.import_module(f"toolreg.formats.{module}"), kind)()
+    return found
 
 
 def definitions(
-    tools: Mapping[str, BaseTool], format: str, spelled: Mapping[str, str] | None = None
+    tools: Mapping[str, BaseTool],
+    format: str,
+    *,
+    strict: bool = False,
+    spelled: Mapping[str, str] | None = None,
+    insist: bool = False,
 ) -> list[dict[str, Any]]:
-    """A definition for each tool. `spelled` gives wire names, where these are only some tools."""
-    define, spelled = format_named(format).define, spelled or wire_names(tools)
-    return [
-        define(Offer(spelled[name], tool.description or "", tool._schema))
-        for name, tool in tools.items()
-    ]
+    """A definition for each tool.
+
+    Args:
+        spelled: The wire names, where these are only some of the tools.
+        insist: Refuse, rather than warn of, what the provider would probably reject.
+    """
+    provider, spelled = format_named(format), spelled or wire_names(tools)
+    dialect = provider.strict if strict else None
+    if strict and not dialect:
+        raise ToolConfigError(f"{provider.label} has no strict mode.")
+    defined, schemas, faults = [], {}, []
+    for name, tool in tools.items():
+        try:
+            schema = portable(tool._schema)
+            schemas[name] = schema = dialect.convert(schema) if dialect else schema
+            defined.append(
+                provider.define(Offer(spelled[name], tool.description or "", schema, strict))
+            )
+        except Inexpressible as reason:
+            faults.append(f"Tool {name!r} cannot be expressed: {reason}.")
+    faults += dialect.excesses(schemas) if dialect else ()
+    for objection in provider.objections(schemas):
+        faults.append(objection) if insist else logger.warning("%s", objection)
+    if faults:
+        raise ToolDefinitionError(
+            report(f"For {provider.label}{' in strict mode' * strict}", faults)
+        )
+    return defined

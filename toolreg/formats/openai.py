@@ -1,39 +1,65 @@
-"""OpenAI's Chat Completions, and the many servers that copy it."""
+"""OpenAI's Chat Completions, and the servers and templates that copy it."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from toolreg.formats.common import CUT_OFF, Answer, Format, Offer, get, make_call
-from toolreg.formats.portable import portable
+from toolreg.formats import strict
+from toolreg.formats.common import Answer, Format, Message, Offer, get, history_object, make_calls
 from toolreg.messages import ToolCall
 
 
-class Chat(Format):
-    label = "OpenAI Chat"
+class ChatLike(Format):
+    """The shape of Chat's definitions and calls, without OpenAI's own limits."""
 
     def define(self, offer: Offer) -> dict[str, Any]:
-        function = {"name": offer.name, "description": offer.description}
-        return {"type": "function", "function": function | {"parameters": portable(offer.schema)}}
+        function = {
+            "name": offer.name,
+            "description": offer.description,
+            "parameters": offer.schema,
+        }
+        return {
+            "type": "function",
+            "function": function | ({"strict": True} if offer.strict else {}),
+        }
 
     def read(self, reply: Any) -> list[ToolCall]:
         if (choices := get(reply, "choices")) is not None and not choices:
             return []
         choice = choices[0] if choices else reply
         message = get(choice, "message") or choice
-        if get(message, "role", "tool_calls", "content") is None:
+        content = get(message, "content")
+        foreign = isinstance(content, list) and any(
+            get(b, "input", "toolUse") is not None for b in content
+        )
+        if (
+            foreign
+            or get(message, "parts")
+            or get(message, "role", "tool_calls", "content") is None
+        ):
             raise self.not_a_reply(reply)
-        calls = [
-            make_call(get(function, "name"), get(function, "arguments"), get(item, "id"))
+        found = [
+            (get(function, "name"), get(function, "arguments", "input"), get(item, "id"))
             for item in get(message, "tool_calls") or ()
-            for function in [get(item, "function", "custom")]
+            for function in [get(item, "function", "custom") or item]
         ]
-        # Any other cut shows in the text; this one would read as a call with no arguments.
-        if calls and not calls[-1].arguments and get(choice, "finish_reason") == "length":
-            calls[-1].error = CUT_OFF
-        return calls
+        stopped = get(choice, "finish_reason", "done_reason") in ("length", "content_filter")
+        return make_calls(found, stopped and bool(found) and may_be_cut(found[-1][1]))
 
-    def write(self, answers: list[Answer]) -> list[dict[str, Any]]:
+
+def may_be_cut(arguments: Any) -> bool:
+    """After a token limit, only a whole object with something in it is known to be complete."""
+    if not isinstance(arguments, str):
+        return arguments is None
+    return not history_object(arguments)
+
+
+class Chat(ChatLike):
+    label = "OpenAI Chat"
+    max_tools = 128
+    strict = strict.OPENAI
+
+    def write(self, answers: list[Answer]) -> list[Message]:
         return [
             {"role": "tool", "tool_call_id": answer.id, "content": answer.result._text()}
             for answer in answers

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from copy import deepcopy
 from typing import Any
 
@@ -9,11 +10,17 @@ from toolreg.rendering import compact
 from toolreg.schema.tree import Schema, inline_references, transform, types_of
 
 _ROOT_RULES = ("anyOf", "oneOf", "allOf", "not", "enum", "const", "if", "then", "else", "$ref")
+_RULES = {
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minLength", "maxLength", "pattern", "format", "default"),
+    *("minItems", "maxItems", "uniqueItems", "contains", "prefixItems"),
+    *("minProperties", "maxProperties", "propertyNames", "dependentRequired", "not"),
+}
 
 
 def portable(schema: Schema) -> Schema:
     """References written out, `items` on every array, and a plain object at the root."""
-    copy = _plain_root(inline_references(schema))
+    copy = plain_object(inline_references(schema))
     copy.pop("$schema", None)
     result: Schema = transform(copy, _own_copy_with_items)
     return result
@@ -40,8 +47,8 @@ def _any_of(options: list[Any]) -> Any:
     return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
 
 
-def _plain_root(schema: Any) -> Schema:
-    """Fold the root's unions into its properties. The rule itself is enforced locally."""
+def plain_object(schema: Any) -> Schema:
+    """Fold an object's unions into its properties. The rule itself is enforced locally."""
     if not isinstance(schema, dict):
         return {}
     if schema.keys().isdisjoint(_ROOT_RULES):
@@ -49,7 +56,7 @@ def _plain_root(schema: Any) -> Schema:
     options: dict[str, list[Any]] = {}
     required = list(schema.get("required", []))
     for keyword in ("allOf", "anyOf", "oneOf"):
-        branches = [_plain_root(branch) for branch in schema.get(keyword, [])]
+        branches = [plain_object(branch) for branch in schema.get(keyword, [])]
         needs = [branch.get("required", []) for branch in branches]
         required += [
             n for names in needs for n in names if keyword == "allOf" or all(n in o for o in needs)
@@ -58,9 +65,22 @@ def _plain_root(schema: Any) -> Schema:
             for name, child in branch.get("properties", {}).items():
                 options.setdefault(name, []).append(child)
     for keyword in ("then", "else"):
-        for name, child in _plain_root(schema.get(keyword)).get("properties", {}).items():
+        for name, child in plain_object(schema.get(keyword)).get("properties", {}).items():
             options.setdefault(name, []).append(child)
     properties = {name: _any_of(found) for name, found in options.items()}
     plain = {k: v for k, v in schema.items() if k not in _ROOT_RULES}
     plain["properties"] = properties | schema.get("properties", {})
     return plain | {"required": list(dict.fromkeys(required))} if required else plain
+
+
+class Inexpressible(Exception):
+    """A schema cannot be put in the form that a provider needs. The message says why."""
+
+
+def keep_only(schema: Schema, kept: Container[str]) -> Schema:
+    """Drop the keywords that a provider refuses or ignores, and tell the model of them in words."""
+    told = {k: v for k, v in schema.items() if k not in kept and k in _RULES and v is not None}
+    result = {k: v for k, v in schema.items() if k in kept}
+    if told:
+        result["description"] = f"{schema.get('description', '')} {compact(told)}".strip()
+    return result

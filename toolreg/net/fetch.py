@@ -13,11 +13,11 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3.exceptions import HTTPError
 
 from toolreg.bridge import start_thread
 from toolreg.errors import ToolError, ToolServiceError, clip
 from toolreg.net.addresses import is_allowed
+from toolreg.net.http import check_status, network_errors, read_body, shown
 
 _MAX_REDIRECTS = 5
 
@@ -45,60 +45,27 @@ def fetch(
     """
     with contextlib.closing(_GuardedAdapter(allow_private, float(timeout))) as adapter:
         try:
-            fetched = _follow(adapter, url, int(max_bytes))
-        except (OSError, HTTPError, ValueError) as error:
-            if isinstance(error, ToolError):
-                raise
-            adapter.check_time(url)
-            raise ToolServiceError(
-                error, message=f"Cannot fetch {_shown(url)}: {_cause(error)}"
-            ) from None
-        adapter.check_time(url)  # A body cut short by the deadline can look complete.
-        return fetched
+            with network_errors(url):
+                return _follow(adapter, url, int(max_bytes))
+        finally:
+            adapter.check_time(url)  # A body cut short by the deadline can even look complete.
 
 
 def _follow(adapter: _GuardedAdapter, url: str, max_bytes: int) -> Fetched:
     trust = os.environ.get("REQUESTS_CA_BUNDLE") or True
     for _ in range(_MAX_REDIRECTS + 1):
         if urlsplit(url).scheme not in ("http", "https"):
-            raise ToolError(f"Only http and https URLs are fetched, not {_shown(url)}.")
+            raise ToolError(f"Only http and https URLs are fetched, not {shown(url)}.")
         request = requests.Request("GET", url, requests.utils.default_headers()).prepare()
         with adapter.send(request, stream=True, timeout=adapter.timeout, verify=trust) as response:
             if not response.is_redirect:
+                check_status(response, url)
                 content_type = response.headers.get("Content-Type", "")
-                return Fetched(url, _read(response, url, max_bytes), content_type)
+                return Fetched(url, read_body(response, url, max_bytes), content_type)
             url = urljoin(
                 url, response.headers["Location"].encode("latin-1").decode(errors="replace")
             )
-    raise ToolError(f"Gave up after {_MAX_REDIRECTS} redirects, at {_shown(url)}.")
-
-
-def _read(response: requests.Response, url: str, max_bytes: int) -> bytes:
-    if response.status_code >= 300:
-        raise ToolServiceError(
-            code=response.status_code,
-            message=f"Cannot fetch {_shown(url)}: {clip(response.reason or 'refused')}",
-            extra={"retry_after": response.headers.get("Retry-After")},
-        )
-    content = bytearray()
-    for chunk in response.iter_content(64 * 1024):
-        content += chunk
-        if len(content) > max_bytes:
-            raise ToolError(f"{_shown(url)} is larger than the limit of {max_bytes:,} bytes.")
-    return bytes(content)
-
-
-def _shown(url: str) -> str:
-    """A URL without its credentials and query, where keys travel."""
-    scheme, separator, rest = url.partition("?")[0].partition("://")
-    host, slash, path = rest.partition("/")
-    return clip(f"{scheme}{separator}{host.rpartition('@')[2]}{slash}{path}", 200)
-
-
-def _cause(error: BaseException) -> str:
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return getattr(error, "strerror", None) or type(error).__name__
+    raise ToolError(f"Gave up after {_MAX_REDIRECTS} redirects, at {shown(url)}.")
 
 
 class _GuardedAdapter(HTTPAdapter):
@@ -150,7 +117,7 @@ class _GuardedAdapter(HTTPAdapter):
 
     def check_time(self, url: str) -> None:
         if time.monotonic() >= self._deadline:
-            message = f"Fetching {_shown(url)} timed out after {self.timeout:g} seconds."
+            message = f"Fetching {shown(url)} timed out after {self.timeout:g} seconds."
             raise ToolServiceError(message=message) from None
 
     def _hang_up(self) -> None:

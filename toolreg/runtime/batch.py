@@ -14,28 +14,29 @@ from toolreg.runtime.pipeline import Pipeline
 _MAX_THREADS = 256
 
 
-async def run_batch(
-    host: Host, calls: list[tuple[Pipeline, ToolCall]], context: Context, approved: Iterable[str]
-) -> list[ToolResult]:
+Routed = tuple[Pipeline, ToolCall, Context]
+
+
+async def run_batch(host: Host, calls: list[Routed], approved: Iterable[str]) -> list[ToolResult]:
     """Results in call order. A lone call stays on its caller's thread."""
     keys = [approved] if isinstance(approved, str) else list(approved)
-    if len(calls) <= 1:
-        return [await one.run(host, call.arguments, context, call, keys) for one, call in calls]
-    return await host.finish(_together(calls, context, keys))
+    if len(calls) > 1:
+        return await host.finish(_together(calls, keys))
+    return [
+        await one.run(host, call.arguments, context, call, keys) for one, call, context in calls
+    ]
 
 
-async def _together(
-    calls: list[tuple[Pipeline, ToolCall]], context: Context, keys: list[str]
-) -> list[ToolResult]:
+async def _together(calls: list[Routed], keys: list[str]) -> list[ToolResult]:
     import asyncio
 
     threads = asyncio.Semaphore(_MAX_THREADS)
 
-    async def run(pipeline: Pipeline, call: ToolCall) -> ToolResult:
+    async def run(pipeline: Pipeline, call: ToolCall, context: Context) -> ToolResult:
         async with nullcontext() if pipeline.body.arun else threads:
             return await pipeline.run(ASYNC, call.arguments, context, call, keys)
 
-    tasks = [asyncio.create_task(run(pipeline, call)) for pipeline, call in calls]
+    tasks = [asyncio.create_task(run(*routed)) for routed in calls]
     try:
         return await asyncio.gather(*tasks)
     except BaseException:

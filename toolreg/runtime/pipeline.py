@@ -11,7 +11,7 @@ from typing import Any
 
 from toolreg.base import BaseTool, Body, Context, Provided
 from toolreg.errors import ToolArgumentError, ToolError, clip, suggest
-from toolreg.messages import ToolCall, ToolResult
+from toolreg.messages import ToolCall, ToolResult, Untyped
 from toolreg.runtime.approval import Approver
 from toolreg.runtime.executors import Executor, Inline
 from toolreg.runtime.governor import Governor
@@ -98,8 +98,9 @@ class Pipeline:
                 watch = Watch(observers, self._surroundings.masker, self.name, call.id)
         repairs = list(call._repairs) if call else []
         try:
-            if call and call.error and (body.run or body.arun):
-                raise ToolArgumentError(call.error)
+            if call and call.error:
+                unknown = call.name and not (body.run or body.arun)
+                raise (_UnknownTool if unknown else ToolArgumentError)(call.error)
             checked = body.check(given, self.policy.limits, repairs)
             arguments = body.convert(checked) if body.convert else checked
             if self._is_followed:
@@ -139,8 +140,9 @@ class Pipeline:
         repairs: list[str] = []
         try:
             if not call.error:
+                untyped = isinstance(call.arguments, Untyped)
                 call.arguments = self.body.check(call.arguments, self.policy.limits, repairs)
-                call._repairs = tuple(repairs)
+                call._repairs = () if untyped else tuple(repairs)
         except ToolError as error:
             call.error = str(error)
             with contextlib.suppress(ToolError):

@@ -42,8 +42,7 @@ def _is_retried(policy: Policy, error: BaseException) -> bool:
     if policy.retry_on:
         return bool(policy.retry_on(error))
     if isinstance(error, ToolServiceError):
-        code = str(error.code)
-        return code == "429" or (len(code) == 3 and code.startswith("5"))
+        return error._is_transient
     # By name, because the ConnectionError of requests and others is not Python's.
     return any(kind.__name__ == "ConnectionError" for kind in type(error).__mro__)
 

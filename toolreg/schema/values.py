@@ -31,6 +31,9 @@ class Limits(NamedTuple):
         )
 
 
+DEFAULT_LIMITS = Limits.of({})
+
+
 def show_path(path: Iterable[str | int]) -> str:
     text = ""
     for step in path:

@@ -2,5 +2,6 @@
 
 from toolreg.runtime.retries import skip_backoff
 from toolreg.testing.helpers import call_tool, isolated_registry, override_tool
+from toolreg.testing.model import ScriptedModel
 
-__all__ = ["call_tool", "isolated_registry", "override_tool", "skip_backoff"]
+__all__ = ["ScriptedModel", "call_tool", "isolated_registry", "override_tool", "skip_backoff"]

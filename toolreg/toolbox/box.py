@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Self
 
-from toolreg.base import BaseTool, Provided
+from toolreg.base import BaseTool, Context, Provided
 from toolreg.bridge import drive
 from toolreg.errors import (
     ToolConfigError,
@@ -20,9 +21,10 @@ from toolreg.errors import (
 from toolreg.formats.common import Answer
 from toolreg.formats.lookup import definitions, format_named
 from toolreg.formats.names import wire_names
+from toolreg.formats.reading import format_of, read_calls
 from toolreg.messages import ToolCall, ToolResult
 from toolreg.runtime.approval import Approver
-from toolreg.runtime.batch import run_batch
+from toolreg.runtime.batch import Routed, run_batch
 from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
 from toolreg.runtime.observers import Observer
 from toolreg.runtime.pipeline import Pipeline, Surroundings, unknown_tool
@@ -127,49 +129,55 @@ class Toolbox(Mapping[str, BaseTool]):
 
         `approved` holds the `approval_key` of each call that has been approved.
         """
-        return drive(run_batch(BLOCKING, self._routed(calls), context, approved))
+        return drive(run_batch(BLOCKING, self._routed(calls, context), approved))
 
     async def acall_all(
         self, calls: Iterable[ToolCall], /, *, approved: Iterable[str] = (), **context: Any
     ) -> list[ToolResult]:
         """`call_all`, from async code. Cancelling it cancels its calls."""
-        return await run_batch(ASYNC, self._routed(calls), context, approved)
+        return await run_batch(ASYNC, self._routed(calls, context), approved)
 
-    def schemas(self, format: str = "openai") -> list[dict[str, Any]]:
-        """A definition for each tool, in order, under a name that the provider accepts."""
-        return definitions(self._tools, format, self._wire_names)
+    def schemas(self, format: str = "openai", *, strict: bool = False) -> list[dict[str, Any]]:
+        """A definition for each tool, in order, under a name that the provider accepts.
+
+        Raises:
+            ToolDefinitionError: A schema cannot be expressed, or strict mode's limits are passed.
+        """
+        return definitions(self._tools, format, strict=strict, spelled=self._wire_names)
+
+    def format_tools_prompt(self) -> str:
+        """The tools and how to call them, for the system prompt of the `text` format."""
+        from toolreg.formats.text.format import tools_prompt
+
+        return tools_prompt(self.schemas("text"))
 
     def parse(self, reply: Any, format: str = "openai") -> list[ToolCall]:
-        """The calls in a response or its message, from an SDK object or a dict.
+        """The calls in a response, its message, a `StreamAssembler`, or raw text.
 
         They carry the tools' own names and repaired arguments. One that cannot run has `error` set.
         """
-        return [self._route(call.name).prepare(call) for call in format_named(format).read(reply)]
+        return [*map(self._prepare, read_calls(reply, format, self._any_name))]
 
     def respond(
         self, reply: Any, format: str = "openai", *, approved: Iterable[str] = (), **context: Any
     ) -> list[dict[str, Any]]:
         """Run the calls in a reply, and return the messages to append after it."""
-        calls = self.parse(reply, format)
-        return self._messages(calls, self.call_all(calls, approved=approved, **context), format)
+        return drive(self._respond(BLOCKING, reply, format, approved, context))
 
     async def arespond(
         self, reply: Any, format: str = "openai", *, approved: Iterable[str] = (), **context: Any
     ) -> list[dict[str, Any]]:
         """`respond`, from async code."""
-        calls = self.parse(reply, format)
-        return self._messages(
-            calls, await self.acall_all(calls, approved=approved, **context), format
-        )
+        return await self._respond(ASYNC, reply, format, approved, context)
 
-    def _messages(
-        self, calls: list[ToolCall], results: list[ToolResult], format: str
+    async def _respond(
+        self, host: Host, reply: Any, format: str, approved: Iterable[str], context: Context
     ) -> list[dict[str, Any]]:
-        answers = [
-            Answer(self._wire_names.get(call.name, call.name), call.id, result)
-            for call, result in zip(calls, results, strict=True)
-        ]
-        return format_named(format).write(answers) if answers else []
+        calls = read_calls(reply, format, self._any_name)
+        spoken = [call.name for call in calls]
+        results = await run_batch(host, self._routed(map(self._prepare, calls), context), approved)
+        answers = [*map(Answer, spoken, (call.id for call in calls), results)]
+        return format_named(format_of(reply, format)).write(answers) if answers else []
 
     def _route(self, name: Any) -> Pipeline:
         try:
@@ -180,8 +188,19 @@ class Toolbox(Mapping[str, BaseTool]):
             return self._pipelines[own]
         return unknown_tool(name, self._own_names, self._surroundings)
 
-    def _routed(self, calls: Iterable[ToolCall]) -> list[tuple[Pipeline, ToolCall]]:
-        return [(self._route(call.name), call) for call in calls]
+    def _routed(self, calls: Iterable[ToolCall], context: Context) -> list[Routed]:
+        return [(self._route(call.name), call, context) for call in calls]
+
+    def _prepare(self, call: ToolCall) -> ToolCall:
+        return self._route(call.name).prepare(call)
+
+    def _spelling(self, name: str) -> str:
+        """The name on the wire, even for a call to no tool."""
+        return self._wire_names.get(name) or (name and wire_names([name])[name])
+
+    @property
+    def _any_name(self) -> Container[str]:
+        return ChainMap[str, Any](self._tools, self._own_names)
 
     @cached_property
     def _wire_names(self) -> dict[str, str]:

@@ -13,6 +13,8 @@ from typing import Any
 from toolreg.errors import ToolConfigError
 
 _MAX_BYTES = 4 * 1024 * 1024
+# Copied from a web page, it looks like indentation or a separator, but is read as text.
+_PASTED_SPACE = re.compile(r"""^[ -]*(?:["']?\w+["']? ?[:=] ?)?\xa0""", re.MULTILINE)
 
 
 class Ambiguous(str):
@@ -26,7 +28,11 @@ def read_document(path: Path) -> Any:
             raise ValueError("its name must end in .yaml, .yml, .toml or .json")
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError(f"it is larger than the limit of {_MAX_BYTES:,} bytes")
-        return parse(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        if pasted := _PASTED_SPACE.search(text):
+            line = text.count("\n", 0, pasted.end()) + 1
+            raise ValueError(f"line {line} has a no-break space where a plain one should be")
+        return parse(text)
     except OSError as error:
         cause = error.strerror
     except UnicodeDecodeError as error:

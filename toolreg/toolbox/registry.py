@@ -83,7 +83,15 @@ class ToolRegistry:
         return [definition["function"] for definition in self.to_openai_schemas(tool_names)]
 
     def to_openai_schemas(self, tool_names: Iterable[str] | None = None) -> list[dict[str, Any]]:
-        return definitions(self._select(tool_names), "openai", wire_names(self.list_tools()))
+        spelled = wire_names(self.list_tools())
+        return definitions(self._select(tool_names), "openai", spelled=spelled)
+
+    def format_tools_prompt(self, tool_names: Iterable[str] | None = None) -> str:
+        """The tools and how to call them in text, for a system prompt."""
+        from toolreg.formats.text.format import tools_prompt
+
+        spelled = wire_names(self.list_tools())
+        return tools_prompt(definitions(self._select(tool_names), "text", spelled=spelled))
 
     def execute(self, call: ToolCall) -> ToolResult:
         """Run a model's call as a toolbox would. A failure is a failed result."""

@@ -1,0 +1,1 @@
+"""A small loop between a model and a toolbox."""

@@ -1,0 +1,150 @@
+"""The built-in model: any OpenAI-compatible Chat Completions endpoint."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from toolreg.agent.endpoint import find_endpoint
+from toolreg.errors import ToolConfigError, ToolServiceError, report, suggest
+from toolreg.formats.common import Message
+from toolreg.runtime.policy import POLICY_KEYS
+from toolreg.runtime.secrets import Masker
+
+if TYPE_CHECKING:
+    import requests
+
+_MAX_REPLY_BYTES = 64 * 1024 * 1024
+_SAMPLING = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop")
+_TYPED = {
+    "timeout": "timeout",
+    "max_retries": "retries",
+    "stream": "idempotent",
+    "strict": "idempotent",
+}
+_TEXT = ("model", "base_url", "model_server", "api_key", "tool_format", "model_type")
+_KEYS = (*_TEXT, *_TYPED, *_SAMPLING, "headers", "generate_cfg")
+#: Keys of Qwen-Agent's `generate_cfg` that are meant for that library, not for the endpoint.
+_NOT_FOR_THE_WIRE = (
+    "max_input_tokens",
+    "use_raw_api",
+    "fncall_prompt_type",
+    "max_retries",
+    "extra_body",
+)
+
+
+class ChatClient:
+    """Its endpoint is looked up for each request, so an agent can be built before keys are set."""
+
+    def __init__(self, llm: Mapping[str, Any]) -> None:
+        self._llm = llm = _checked(llm)
+        self.tool_format = llm.get("tool_format", "openai")
+        self.max_retries = llm.get("max_retries", 3)
+        self.strict = llm.get("strict", False)
+        extra = llm.get("generate_cfg", {})
+        self._body = (
+            {key: llm[key] for key in ("model", *_SAMPLING) if key in llm}
+            | {key: value for key, value in extra.items() if key not in _NOT_FOR_THE_WIRE}
+            | extra.get("extra_body", {})
+        )
+
+    @cached_property
+    def _session(self) -> requests.Session:
+        import requests
+
+        return requests.Session()
+
+    def chat(self, messages: list[Message], tools: list[dict[str, Any]], stream: bool) -> Any:
+        from toolreg.net import http
+
+        llm = self._llm
+        base_url = llm.get("base_url") or llm.get("model_server")
+        url, key = find_endpoint(llm["model"], base_url, llm.get("api_key"))
+        headers = ({"Authorization": f"Bearer {key}"} if key else {}) | llm.get("headers", {})
+        stream = llm.get("stream", stream)
+        body = (
+            self._body
+            | {"messages": messages, "stream": stream}
+            | ({"tools": tools} if tools else {})
+        )
+        masker = Masker(headers)
+        with _masked(masker):
+            response = http.post_json(self._session, url, body, headers, llm.get("timeout", 600))
+            if stream and "json" not in response.headers.get("Content-Type", ""):
+                return _chunks(response, masker)
+            with response, http.network_errors(url):
+                content = http.read_body(response, url, _MAX_REPLY_BYTES)
+            try:
+                return _unless_error(json.loads(content), "choices")
+            except ValueError:
+                raise ToolServiceError(
+                    message=f"{http.shown(url)} sent no chat completion. Check the base_url."
+                ) from None
+
+    def close(self) -> None:
+        if "_session" in vars(self):
+            self._session.close()
+
+
+def _chunks(response: requests.Response, masker: Masker) -> Iterator[Any]:
+    """A stream that breaks simply ends, and the assembler sees that it did not finish."""
+    from urllib3.exceptions import HTTPError
+
+    from toolreg.net import http
+
+    with response, _masked(masker), contextlib.suppress(OSError, HTTPError, ValueError):
+        for data in filter(None, http.server_events(response)):
+            yield data if data == "[DONE]" else _unless_error(json.loads(data))
+
+
+def _unless_error(reply: Any, needed: str | None = None) -> Any:
+    """Some servers report a failure inside a reply whose status is 200."""
+    from toolreg.net.http import error_text
+
+    if isinstance(reply, dict) and (error := reply.get("error")):
+        code = error.get("code") if isinstance(error, dict) else None
+        raise ToolServiceError(
+            code=code, message=f"The model failed: {error_text(json.dumps(reply))}"
+        )
+    if not isinstance(reply, dict) or (needed and not reply.get(needed)):
+        raise ValueError
+    return reply
+
+
+@contextlib.contextmanager
+def _masked(masker: Masker) -> Iterator[None]:
+    """A server may quote the key that it rejects."""
+    try:
+        yield
+    except ToolServiceError as error:
+        error.message = masker.mask(error.message or "")
+        error.args = (None, error.code, error.message, error.extra)
+        raise
+
+
+def _checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    llm = {key: value for key, value in given.items() if value is not None}
+    faults = [] if llm.get("model") else ["'model' is missing."]
+    for key, value in llm.items():
+        if key not in _KEYS:
+            hint = suggest(key, _KEYS) or " Put other request fields in 'generate_cfg'."
+            faults.append(f"unknown key {key!r}.{hint}")
+        elif key in _TEXT and not isinstance(value, str):
+            faults.append(f"{key!r} must be a string.")
+        elif key in ("headers", "generate_cfg") and not isinstance(value, dict):
+            faults.append(f"{key!r} must be a mapping.")
+        elif key in _TYPED:
+            expected, read = POLICY_KEYS[_TYPED[key]]
+            try:
+                llm[key] = read(value)
+            except (AttributeError, KeyError, TypeError, ValueError):
+                faults.append(f"{key!r} must be {expected}.")
+    if llm.get("tool_format", "openai") not in ("openai", "text"):
+        faults.append("'tool_format' must be 'openai' or 'text'.")
+    if faults:
+        raise ToolConfigError(report("In llm", faults))
+    return llm

@@ -1,0 +1,132 @@
+"""A conversation as Chat messages: what is stored, and what is sent for it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Container, Iterator, Mapping
+from typing import Any
+
+from toolreg.errors import ToolConfigError
+from toolreg.formats.common import Message, as_dict
+from toolreg.formats.media import IMAGES, link_of, media_of
+from toolreg.messages import ContentItem, ToolResult
+
+#: The key under which the history holds text for a `raw_params` tool, where that is not JSON.
+RAW_TEXT = "_text"
+
+_NOT_RUN = "The call was not run: it was not approved, or the run was interrupted."
+
+
+def as_messages(messages: Any) -> list[Message]:
+    given = [] if isinstance(messages, str | Mapping) else [*map(_as_message, messages)]
+    if not given or not all("role" in message for message in given):
+        raise ToolConfigError(
+            "messages must be a list like [{'role': 'user', 'content': 'Hello'}]. "
+            "For one question, use query(text)."
+        )
+    return given
+
+
+def _as_message(message: Any) -> Message:
+    return (
+        as_dict(message) if isinstance(message, Mapping) or hasattr(message, "model_dump") else {}
+    )
+
+
+def turns(messages: list[Message]) -> Iterator[tuple[Message, dict[str, Message]]]:
+    """Each message that is not a result, with the results that follow it, by call id."""
+    for position, message in enumerate(messages):
+        if message["role"] != "tool":
+            results = {}
+            for later in range(position + 1, len(messages)):
+                if messages[later]["role"] != "tool":
+                    break
+                results[messages[later].get("tool_call_id", "")] = messages[later]
+            yield message, results
+
+
+def unanswered(messages: list[Message]) -> Message:
+    """The last turn, with only its calls that have no result."""
+    message, results = [({}, {}), *turns(messages)][-1]
+    calls = [call for call in message.get("tool_calls") or () if call["id"] not in results]
+    return {"role": "assistant", "tool_calls": calls}
+
+
+def for_the_wire(messages: list[Message]) -> list[Message]:
+    """Every call followed by exactly one result, in order, and content in OpenAI's parts."""
+    wire = []
+    for message, results in turns(messages):
+        content = message.get("content")
+        wire.append(
+            message | {"content": [*map(_part, content)]} if isinstance(content, list) else message
+        )
+        for call in message.get("tool_calls") or ():
+            missing = {"role": "tool", "tool_call_id": call["id"], "content": _NOT_RUN}
+            wire.append(results.get(call["id"], missing))
+    return wire
+
+
+def as_text(wire: list[Message], prompt: str, failed: Container[str]) -> list[Message]:
+    """The same conversation for a model with no native calls. `failed` holds call ids."""
+    from toolreg.formats.text.format import call_as_text
+    from toolreg.formats.text.scanner import Scanner
+
+    converted: list[Message] = []
+    for message, results in turns(wire):
+        calls = message.get("tool_calls") or ()
+        message = {key: value for key, value in message.items() if key != "tool_calls"}
+        converted.append(message)
+        if not calls:
+            continue
+        content = message.get("content") or ""
+        if not Scanner(content, None).found:  # The turn was made with native calls.
+            written = [
+                call_as_text(c["function"]["name"], c["function"]["arguments"]) for c in calls
+            ]
+            message["content"] = "\n".join([content, *written]).lstrip()
+        tagged = []
+        for call in calls:
+            text, worked = results[call["id"]]["content"], call["id"] not in failed
+            result = ToolResult(
+                call["function"]["name"], worked, text if worked else "", error=text
+            )
+            tagged.append(result.to_message())
+        converted.append({"role": "user", "content": "\n".join(tagged)})
+    return with_system(converted, prompt, first=False)
+
+
+def with_system(messages: list[Message], text: str | None, first: bool = True) -> list[Message]:
+    """Add to the system message, since many templates allow only one."""
+    if not text:
+        return messages
+    if messages[0]["role"] == "system" and isinstance(own := messages[0].get("content"), str):
+        joined = f"{text}\n\n{own}" if first else f"{own}\n\n{text}"
+        return [messages[0] | {"content": joined}, *messages[1:]]
+    return [{"role": "system", "content": text}, *messages]
+
+
+def files_of(messages: list[Message]) -> list[str]:
+    """The paths and URLs that the user attached, as `{"file": ...}` or `{"image": ...}` parts."""
+    found = [
+        item.file or item.image
+        for message in messages
+        if message["role"] in ("user", "system") and isinstance(message.get("content"), list)
+        for item in filter(None, map(_item, message["content"]))
+    ]
+    return list(dict.fromkeys(file for file in found if file and not file.startswith("data:")))
+
+
+def _item(part: Any) -> ContentItem | None:
+    """A part in Qwen-Agent's shape. One with a `type` is OpenAI's, and is sent as it is."""
+    if isinstance(part, Mapping) and "type" not in part:
+        return ContentItem(**{k: os.fspath(v) for k, v in part.items() if v is not None})
+    return part if isinstance(part, ContentItem) else None
+
+
+def _part(part: Any) -> Any:
+    if not (item := _item(part)):
+        return part
+    media = media_of(item, IMAGES) if item.image else None
+    if url := (media.url if media else link_of(item)):
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "text", "text": str(item)}

@@ -1,0 +1,232 @@
+"""`Agent`: ask the model, run its calls, and repeat until it answers."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from toolreg.agent import history
+from toolreg.agent.client import ChatClient
+from toolreg.agent.runs import AsyncRun, Steps, iterate, last_of
+from toolreg.agent.turn import Turn
+from toolreg.base import BaseTool, Context
+from toolreg.bridge import drive
+from toolreg.errors import ToolConfigError
+from toolreg.formats.common import Message, history_object
+from toolreg.formats.lookup import definitions
+from toolreg.messages import ToolCall, ToolResult
+from toolreg.runtime.batch import run_batch
+from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
+from toolreg.toolbox.box import Toolbox
+
+
+class Agent:
+    """A small loop over a toolbox. It keeps no conversation: messages go in, and new ones come out.
+
+    Args:
+        function_list: What a `Toolbox` takes, or a toolbox to borrow. `tools` is another spelling.
+        llm: `{"model", "base_url", "api_key", "tool_format", ...}`, or an object with a method
+            `chat(messages, tools, stream)`.
+        max_steps: The most replies that one run asks of the model.
+        options: For the toolbox.
+    """
+
+    def __init__(
+        self,
+        function_list: Iterable[Any] = (),
+        llm: Any = None,
+        *,
+        system_message: str | None = None,
+        max_steps: int = 20,
+        tools: Iterable[Any] | None = None,
+        **options: Any,
+    ) -> None:
+        if tools is not None and function_list:
+            raise ToolConfigError("Give function_list or tools, not both.")
+        if type(max_steps) is not int or max_steps < 1:
+            raise ToolConfigError(f"max_steps must be a whole number above 0, got {max_steps!r}.")
+        llm = {"model": llm} if isinstance(llm, str) else llm
+        if not (llm is None or isinstance(llm, Mapping) or callable(getattr(llm, "chat", None))):
+            raise ToolConfigError("llm must be a mapping, or have chat(messages, tools, stream).")
+        self._model = ChatClient(llm) if isinstance(llm, Mapping) else llm
+        self._system_message = system_message
+        self._max_steps = max_steps
+        entries = function_list if tools is None else tools
+        if isinstance(entries, Toolbox) and options:
+            raise ToolConfigError(
+                f"A toolbox that is already built cannot take {', '.join(options)}."
+            )
+        self._borrowed = isinstance(entries, Toolbox)
+        self.toolbox = entries if isinstance(entries, Toolbox) else Toolbox(entries, **options)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **options: Any) -> Self:
+        """An agent from a config file. An `llm` among the options replaces the file's."""
+        from toolreg.toolbox.config import Config
+
+        config = Config(path)
+        own = {
+            key: options.pop(key)
+            for key in ("llm", "system_message", "max_steps")
+            if key in options
+        }
+        if "llm" not in own:
+            own["llm"] = config.section("llm")
+        try:
+            agent = cls(**own)
+        except ToolConfigError as error:
+            config.faults.append(str(error))
+        box = config.build(Toolbox, options)
+        agent.toolbox = box
+        return agent
+
+    @property
+    def function_map(self) -> Mapping[str, BaseTool]:
+        return self.toolbox
+
+    def run(
+        self, messages: Iterable[Any], *, approved: Iterable[str] = (), **context: Any
+    ) -> Iterator[list[Message]]:
+        """Yield the list of new messages each time it grows, streaming the model's text.
+
+        The run pauses at a call that needs approval; see `pending`. Keywords reach the tools.
+        """
+        return iterate(self._steps(BLOCKING, messages, approved, context, stream=True))
+
+    def run_nonstream(
+        self, messages: Iterable[Any], *, approved: Iterable[str] = (), **context: Any
+    ) -> list[Message]:
+        """The new messages, once the run has ended."""
+        return drive(last_of(self._steps(BLOCKING, messages, approved, context, stream=False)))
+
+    def query(self, text: str, *, approved: Iterable[str] = (), **context: Any) -> list[Message]:
+        """`run_nonstream` for one user message."""
+        return self.run_nonstream([{"role": "user", "content": text}], approved=approved, **context)
+
+    def arun(
+        self, messages: Iterable[Any], *, approved: Iterable[str] = (), **context: Any
+    ) -> AsyncRun:
+        """Await it for what `run_nonstream` returns, or iterate over it for what `run` yields."""
+        return AsyncRun(lambda stream: self._steps(ASYNC, messages, approved, context, stream))
+
+    def pending(self, messages: Iterable[Any]) -> list[ToolCall]:
+        """The calls that a paused conversation ends on.
+
+        Run the same messages again with their `approval_key`s in `approved` to go on, or add a
+        user message to go on without them.
+        """
+        given = list(messages)
+        calls = self.toolbox.parse(history.unanswered(history.as_messages(given))) if given else []
+        for call in calls:
+            if not call.error and isinstance(call.arguments, str):
+                call.arguments = history_object(call.arguments).get(
+                    history.RAW_TEXT, call.arguments
+                )
+        return calls
+
+    async def _steps(
+        self,
+        host: Host,
+        given: Iterable[Any],
+        approved: Iterable[str],
+        context: Context,
+        stream: bool,
+    ) -> Steps:
+        if self._model is None:
+            raise ToolConfigError(
+                "This agent has no model. Give it llm={'model': ..., 'base_url': ...}, or put "
+                "'llm' in its config file."
+            )
+        past = history.as_messages(given)
+        new: list[Message] = []
+        failed: set[str] = set()
+        as_text = getattr(self._model, "tool_format", None) == "text"
+        strict = getattr(self._model, "strict", False) is True
+        tools = definitions(
+            self.toolbox, "text" if as_text else "openai", strict=strict, insist=True
+        )
+        calls = self.pending(past)
+        for step in range(self._max_steps + 1):
+            if calls:
+                # Keys approve the calls that the conversation was paused on, and no later ones.
+                results = await self._run_calls(
+                    host, calls, past + new, () if step else approved, context
+                )
+                done = [result for result in results if result.error_kind != "needs_approval"]
+                new += [
+                    {"role": "tool", "tool_call_id": r.call_id, "content": r._text()} for r in done
+                ]
+                failed.update(str(result.call_id) for result in done if not result.success)
+                yield list(new)
+                if len(done) < len(calls):
+                    return
+            if step == self._max_steps:
+                break
+            turn = Turn(self._model, self.toolbox, host)
+            wire = history.with_system(history.for_the_wire(past + new), self._system_message)
+            if as_text:
+                wire = history.as_text(wire, self.toolbox.format_tools_prompt(), failed)
+            async with contextlib.aclosing(
+                turn.ask(messages=wire, tools=[] if as_text else tools, stream=stream)
+            ) as growing:
+                async for partial in growing:
+                    yield [*new, partial] if partial else list(new)
+            new.append(turn.message)
+            calls = turn.calls
+            # A refused call is never shown without its result: resumed, it might look runnable.
+            if not any(call.error for call in calls):
+                yield list(new)
+            if not calls:
+                return
+        notice = f"Stopped without an answer after {self._max_steps} steps, the limit of max_steps."
+        yield [*new, {"role": "assistant", "content": notice}]
+
+    async def _run_calls(
+        self,
+        host: Host,
+        calls: list[ToolCall],
+        messages: list[Message],
+        approved: Iterable[str],
+        context: Context,
+    ) -> list[ToolResult]:
+        box, shared = self.toolbox, {"messages": messages} | context
+        with_files = {"files": history.files_of(messages)} | shared
+        routed = [
+            (
+                box._route(call.name),
+                call,
+                with_files if getattr(box.get(call.name), "file_access", False) else shared,
+            )
+            for call in calls
+        ]
+        return await run_batch(host, routed, approved)
+
+    def close(self) -> None:
+        """Close the toolbox, unless it was borrowed, and the connection to the endpoint."""
+        drive(self._close(BLOCKING))
+
+    async def aclose(self) -> None:
+        await self._close(ASYNC)
+
+    async def _close(self, host: Host) -> None:
+        if isinstance(self._model, ChatClient):
+            self._model.close()
+        if not self._borrowed:
+            await self.toolbox._close(host)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+
+Assistant = Agent

@@ -1,0 +1,56 @@
+"""Ollama's own chat API."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from toolreg.formats.common import Answer, Message, Offer
+from toolreg.formats.media import IMAGES, media_of
+from toolreg.formats.openai import ChatLike
+from toolreg.formats.portable import Inexpressible, keep_only
+from toolreg.messages import is_made_up
+from toolreg.schema.tree import Schema, transform, types_of
+
+#: The server silently drops every other keyword.
+_KEPT = ("type", "description", "enum", "items", "anyOf", "properties", "required")
+
+
+class Ollama(ChatLike):
+    label = "Ollama"
+
+    def define(self, offer: Offer) -> dict[str, Any]:
+        if "$defs" in offer.schema:
+            raise Inexpressible("it is recursive, and references are dropped there")
+        return super().define(offer._replace(schema=transform(offer.schema, _survivable)))
+
+    def write(self, answers: list[Answer]) -> list[Message]:
+        return [*map(_message, answers)]
+
+
+def _survivable(schema: Schema) -> Schema:
+    if "const" in schema:
+        schema["enum"] = [schema.pop("const")]
+    for part in schema.pop("allOf", ()):
+        schema = part | schema if isinstance(part, dict) else schema
+    branches = schema.pop("oneOf", None) or schema.pop("anyOf", [])
+    if (
+        len(branches) == 2
+        and branches[1] == {"type": "null"}
+        and branches[0]
+        and "type" in branches[0]
+    ):
+        # The Python client drops `anyOf` too, so the commonest one becomes a list of types.
+        schema = branches[0] | schema | {"type": [*types_of(branches[0]), "null"]}
+        schema |= {"enum": [*schema["enum"], None]} if "enum" in schema else {}
+    elif branches:
+        schema["anyOf"] = branches
+    return keep_only(schema, _KEPT)
+
+
+def _message(answer: Answer) -> Message:
+    message: Message = {"role": "tool", "tool_name": answer.name, "content": answer.result._text()}
+    if not is_made_up(answer.id):
+        message["tool_call_id"] = answer.id
+    if images := [m.base64 for part in answer.result.content if (m := media_of(part, IMAGES))]:
+        message["images"] = images
+    return message

@@ -1,0 +1,1 @@
+"""Streamed replies, put back together."""

@@ -1,0 +1,52 @@
+"""A completion that arrives as pieces of text."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from toolreg.formats.common import Message
+from toolreg.formats.streams.base import Stream
+from toolreg.formats.text.scanner import CALL_START, Scanner
+
+#: The end of the text so far, where it could still grow into a marker.
+_UNDECIDED = re.compile(
+    r"(?:[<\[✿][^\s<\[]{0,24}(?: \w{0,8}){0,2}|`{1,3}\w{0,9}"
+    r"|(?<![^\n])[ *]{0,10}(?:A[ction*]{0,8})?)\Z"
+)
+
+
+class TextStream(Stream):
+    """Calls are read from the whole text, so no split can change them."""
+
+    finished = True  # Text has no closing event: a cut shows in its structure.
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._held: str | None = ""
+        self._before = ""
+
+    def feed(self, event: Any) -> str:
+        """Returns the prose up to the first sign of a call."""
+        if not isinstance(event, str):
+            raise TypeError(f"A text stream takes strings, not {type(event).__name__}.")
+        self._pieces.append(event)
+        if self._held is None:
+            return ""
+        text, start = self._before + self._held + event, len(self._before)
+        if call := CALL_START.search(text, start):
+            self._held = None
+            return text[start : call.start()]
+        undecided = _UNDECIDED.search(text, max(start, len(text) - 50))
+        end = undecided.start() if undecided else len(text)
+        if text[:end].strip() or self._before:
+            self._before = text[max(0, end - 1) : end]
+        self._held = text[end:]
+        return text[start:end]
+
+    def reply(self) -> Any:
+        return "".join(self._pieces)
+
+    def messages(self) -> list[Message]:
+        text = self.reply()
+        return [{"role": "assistant", "content": text[: Scanner(text, None).end]}]

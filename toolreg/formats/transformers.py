@@ -1,0 +1,18 @@
+"""Hugging Face Transformers' chat templates."""
+
+from __future__ import annotations
+
+from toolreg.formats.common import Answer, Message
+from toolreg.formats.openai import ChatLike
+from toolreg.messages import is_made_up
+
+
+class Transformers(ChatLike):
+    label = "Transformers"
+
+    def write(self, answers: list[Answer]) -> list[Message]:
+        return [
+            {"role": "tool", "name": name, "content": result._text()}
+            | ({} if is_made_up(call_id) else {"tool_call_id": call_id})
+            for name, call_id, result in answers
+        ]
