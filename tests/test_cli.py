@@ -170,3 +170,12 @@ def test_a_terminal_gets_a_table(command):
     os.close(theirs)
     assert "NAME        DESCRIPTION" in heading
     assert "calculator  Evaluate an arithmetic expression. Operators:..." in row
+
+
+def test_check_reports_what_a_provider_would_refuse(run, tmp_path):
+    entries = [{"name": "calculator", "as": f"c{n}"} for n in range(129)]
+    (tmp_path / "many.json").write_text(json.dumps({"function_list": entries}))
+    many = ("check", "--config", "many.json", "--format")
+    assert "Faults: 0" in run(*many, "anthropic").stdout
+    assert "at most 128" in run(*many, "openai", status=1).stdout
+    assert "limit is 20" in run(*many, "anthropic", "--strict", status=1).stdout

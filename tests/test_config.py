@@ -177,6 +177,7 @@ def test_all_faults_are_reported_together(load, monkeypatch):
         ("a.yaml", "version: 2\nfunction_list: []", "version 2"),
         ("a.yaml", "function_list: []\nfunction_list: []", "given twice"),
         ("a.yaml", "function_list:\n\t- calculator", "tab (line 2"),
+        ("a.yaml", "function_list:\n- name:\xa0calculator", "line 2 has a no-break space"),
         ("a.yaml", "function_list: []\n---\nfunction_list: []", "more than one"),
         ("a.yaml", "function_list: [{name: calculator, country: NO}]", "reads NO in two ways"),
         ("a.yaml", "function_list: [{name: calculator, pin: 0123}]", "reads 0123 in two ways"),

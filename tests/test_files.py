@@ -112,7 +112,7 @@ def test_a_proxy_in_the_environment_is_not_used(serve, monkeypatch):
         ((302, {"Location": "/again"}, b""), "redirects"),
         ((200, {}, b"x" * 1001), "larger than"),
         ((200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 10**5)), "larger than"),
-        ((200, {"Content-Length": 50}, b"short"), "Cannot fetch"),
+        ((200, {"Content-Length": 50}, b"short"), "Cannot reach"),
         ((404, {}, b""), "code 404"),
     ],
 )

@@ -6,7 +6,7 @@ import os
 import platform
 import sys
 
-GROUPS = ["calls", "hostile", "load"]
+GROUPS = ["calls", "hostile", "text", "load"]
 
 logging.getLogger("toolreg").setLevel(logging.ERROR)
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
