@@ -3,6 +3,7 @@
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 from tests.support import fields, send, use
 from toolreg import PythonTool, Toolbox, register_tool
@@ -34,6 +35,10 @@ def doubling():
 class Unprintable:
     def __repr__(self):
         raise RuntimeError
+
+
+def total(x: list[Decimal]):
+    return sum(x)
 
 
 def returning(value):
@@ -108,6 +113,18 @@ CASES = {
         lambda: send(fields(x={"uniqueItems": True}), {"x": [{"n": n} for n in range(10**5)]}),
         None,
     ),
+    "unique large integers": (
+        lambda: send(fields(x={"uniqueItems": True}), {"x": [2**70 + n for n in range(10**5)]}),
+        None,
+    ),
+    "one whole float in 100,000 objects": (
+        lambda: send(
+            fields(x={"items": fields(n="integer")}),
+            {"x": [{"n": 1, "y": 2.0}] * 10**5 + [{"n": 1.0}]},
+        ),
+        None,
+    ),
+    "100,000 decimals": (lambda: use(total, '{"x": [' + "1.10," * 10**5 + "1]}"), None),
     "a recursive union": (lambda: send({"anyOf": BRANCHES}, nest(60, key="next")), "expected"),
     "SystemExit": (lambda: use(PythonTool(lambda: sys.exit(3), name="t")), "SystemExit"),
     "an unprintable result": (lambda: returning([Unprintable(), circular(), 10**5000]), None),

@@ -10,7 +10,7 @@ import time
 from datetime import date
 from pathlib import Path
 
-from toolreg import BaseTool, Inject, Secret, Setting
+from toolreg import BaseTool, BaseToolWithFileAccess, Inject, Secret, Setting
 
 
 def pid():
@@ -30,7 +30,7 @@ def write_late(folder: str):
     Path(folder, "written").touch()
 
 
-class Awkward(Exception):
+class Awkward(ConnectionError):
     def __init__(self, a, b):
         super().__init__(f"{a} and {b}")
 
@@ -66,3 +66,14 @@ class Connected(BaseTool):
     def close(self):
         self.db.close()
         Path(f"{self.cfg['marker']}.{os.getpid()}").touch()
+
+
+class Folder(BaseToolWithFileAccess):
+    name = "folder"
+
+    def call(self, params, **kwargs):
+        return self.name, self.work_dir, sorted(kwargs)
+
+
+def now():
+    return time.monotonic()

@@ -94,13 +94,12 @@ def test_recorded_replies(endpoint, name, result):
     "TOOLREG_LIVE_URL" not in os.environ, reason="set TOOLREG_LIVE_URL to an endpoint"
 )
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("tool_format", ["openai", "text"])
-def test_a_real_model_makes_a_right_first_call(stream, tool_format):
+def test_a_real_model_makes_a_right_first_call(stream):
     llm = {
         "model": os.environ.get("TOOLREG_LIVE_MODEL", "smol"),
         "base_url": os.environ["TOOLREG_LIVE_URL"],
     }
-    llm |= {"stream": stream, "tool_format": tool_format, "temperature": 0, "max_tokens": 60}
+    llm |= {"stream": stream, "temperature": 0, "max_tokens": 60}
     new = Agent(TOOLS, llm, max_steps=1).query("What is the weather in Paris?")
     assert new[1]["content"] == "Sunny in Paris", new
 

@@ -84,6 +84,11 @@ def test_text_with_one_reading_is_read(raw, text):
         ('{"text": "at 12:30", "text": "b"}', "twice"),
         ('{"text": "a", "x": [{"k": 1, "k": true}]}', "twice"),
         ('{"text": "a"} force=yes', "end early"),
+        ('{"text": "a"} <dry_run=true>', "end early"),
+        ('{"text": "a"}<mode>dry</mode>', "end early"),
+        ('{"text": "a"} dest: /tmp/x', "end early"),
+        ('{"text": "a"} 城市\uff1a北京', "end early"),
+        (b"\xff{}", "not UTF-8"),
         ('{"text": "a"}, force: yes}', "end early"),
         ('{"text": "print("}")"}', "end early"),
         ("{'text': 'a'} b'}", "end early"),
@@ -224,6 +229,8 @@ def test_a_refusal_gives_path_expectation_value_and_close_name():
         ({"anyOf": [INTEGERS, {"type": "null"}]}, ["1", "x"], 'x[1]: expected integer, got "x"'),
         ({"anyOf": [{"type": "integer"}, {"const": "auto"}]}, "x", 'integer or one of ["auto"]'),
         (TAGGED, {"kind": "circle", "size": "big"}, "x.size: expected number"),
+        (TAGGED, {"kind": "square", "size": 1}, 'or kind: expected "label"'),
+        ({"uniqueItems": True}, [{"a": 2**70}, {"a": 2.0**70}], "no repeated items"),
         (TAGGED, {"kind": "square"}, 'Either kind: expected "circle"'),
         ({"maxLength": 2}, "abc", "at most 2 characters, got 3"),
         ({"uniqueItems": True}, [1, 1], "no repeated items"),
@@ -363,3 +370,8 @@ def test_no_reference_is_ever_fetched(serve, tmp_path):
             with pytest.raises(ToolDefinitionError):
                 Toolbox([Echo(schema)])
     assert server.requests == []
+
+
+def test_a_whole_float_becomes_an_int_behind_any_pointer():
+    schema = fields(p={"$ref": "#/components/P"}) | {"components": {"P": fields(n="integer")}}
+    assert exact(send(schema, {"p": {"n": 1.0}}).value) == '{"p": {"n": 1}}'

@@ -179,3 +179,26 @@ def test_check_reports_what_a_provider_would_refuse(run, tmp_path):
     assert "Faults: 0" in run(*many, "anthropic").stdout
     assert "at most 128" in run(*many, "openai", status=1).stdout
     assert "limit is 20" in run(*many, "anthropic", "--strict", status=1).stdout
+
+
+def test_a_declaration_that_raises_is_a_fault_and_not_a_traceback(run, write_module):
+    write_module(
+        "raising",
+        """
+        import toolreg
+        @toolreg.tool("t")
+        class T(toolreg.BaseTool):
+            description = property(lambda self: self.cfg["gone"])
+            def call(self, params): ...
+        """,
+    )
+    assert "KeyError: 'gone'" in run("check", "--import", "raising", status=1).stdout
+    assert "KeyError: 'gone'" in run("list", "--import", "raising", status=2).stderr
+    assert "Cannot read" in run("check", "--config", "", status=1).stdout
+
+
+def test_what_a_subprocess_prints_does_not_spoil_the_json(write_module, tmp_path):
+    write_module("loud", "import os\ndef shout():\n    return os.system('echo noise')")
+    command = [sys.executable, "-m", "toolreg", "call", "loud:shout", "--json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (json.loads(done.stdout)["output"], done.stderr) == ("0", "noise\n")

@@ -185,7 +185,16 @@ def test_all_faults_are_reported_together(load, monkeypatch):
         ("a.yaml", "function_list: [{name: calculator, token: ${T}}]", "put it in quotes"),
         ("a.yaml", "policy:\n  approval:\nfunction_list: []", "approval must be"),
         ("a.yaml", "function_list: &a [*a]", "holds itself"),
-        ("a.yaml", "function_list: !!python/name:os.getcwd", "constructor"),
+        ("a.yaml", "function_list: !!python/name:os.getcwd", "is a tag"),
+        ("a.yaml", "password: !hunter2", "put it in quotes"),
+        ("a.yaml", "password: *hunter2", "put it in quotes"),
+        ("a.yaml", "a: !!bool abc", "does not fit"),
+        ("a.yaml", "function_list: [{name: calculator, a: '${X:?no}'}]", "a variable is written"),
+        (
+            "a.yaml",
+            "function_list: [{name: calculator, a: '${X:-${HOME}}'}]",
+            "a variable is written",
+        ),
         ("a.yaml", "token: hunter2hunter2: x", "line 1"),
         ("a.yaml", "# é\nfunction_list: []".encode("cp1252"), "not UTF-8"),
         ("a.yaml", "function_list: []".encode("utf-16"), "not UTF-8"),
@@ -210,3 +219,15 @@ def test_a_bad_file_gets_a_message_that_names_the_cause(load, name, text, says):
 def test_a_missing_file():
     with pytest.raises(ToolConfigError, match=r"nowhere\.yaml: No such file"):
         Toolbox.from_file("nowhere.yaml")
+
+
+def test_the_working_directory_is_no_password(load, monkeypatch):
+    monkeypatch.setenv("PWD", "/some/where/else")
+    box = load('{imports: [app_tools], function_list: [{name: settings, root: "${PWD}"}]}')
+    assert "/some/where/else" in box.call("settings").output
+
+
+def test_a_worker_gets_the_same_paths(load):
+    text = "function_list: [{name: 'app_tools:where', data: d, policy: {executor: process}}]"
+    with load(text) as box:
+        assert box.call("where").value == (load.folder / "d", 0)

@@ -11,7 +11,7 @@ import json
 import uuid
 import warnings
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Optional
+from typing import Annotated, Any, Literal, NotRequired, Optional, TypedDict
 
 import jsonschema
 import pytest
@@ -562,3 +562,68 @@ def test_a_type_that_json_cannot_carry_names_its_parameter():
 def test_a_lambda_needs_a_name():
     with pytest.raises(ToolDefinitionError, match="no name"):
         Toolbox([lambda: 1])
+
+
+@pytest.mark.parametrize("hint", [datetime.date, datetime.datetime, list[datetime.datetime] | None])
+@pytest.mark.parametrize("text", ["20240101", "0", "1.5e9"])
+def test_digits_are_never_read_as_a_unix_time(hint, text):
+    def tool(when: hint): ...
+
+    assert "ISO 8601" in use(tool, {"when": text if isinstance(hint, type) else [text]}).error
+    assert "pattern" not in str(schema_of(tool))
+
+
+class Options(TypedDict):
+    colours: list[Literal[Colour.RED]]
+    note: NotRequired[str]
+
+
+def test_hints_that_pydantic_needs_help_with():
+    def tool(options: Options | None, user: Annotated[str, Field(pattern="^(?!admin)")] = "a"):
+        return options
+
+    assert use(tool, {"options": {"colours": ["red"]}}).value == {"colours": [Colour.RED]}
+    assert "options.colours: required" in use(tool, {"options": {}}).error
+    assert "user" in use(tool, {"options": None, "user": "admin"}).error
+
+
+def test_a_number_for_a_decimal_or_a_string_is_a_decimal():
+    def tool(x: Decimal | str):
+        return x
+
+    assert use(tool, '{"x": 1.10}').value == Decimal("1.1")
+
+
+def test_instructions_after_the_sections_reach_the_model():
+    def drop(table: str, k: int):
+        """Drop a table.
+
+        Args:
+            table: Its name.
+            k - How many.
+
+        Returns:
+            Nothing.
+
+        Never call this unasked.
+
+        Warning:
+            It is final.
+        """
+
+    expected = "Drop a table.\n\nNever call this unasked.\n\nWarning:\n    It is final."
+    assert PythonTool(drop).description == expected
+    assert [found["description"] for found in properties(drop).values()] == [
+        "Its name.",
+        "How many.",
+    ]
+
+
+def test_f20_a_partial_that_was_given_its_functions_name():
+    def query(db: str, sql: str):
+        return db
+
+    assert (
+        use(functools.update_wrapper(functools.partial(query, "prod"), query), {"sql": ""}).value
+        == "prod"
+    )

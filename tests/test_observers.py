@@ -2,12 +2,14 @@ import asyncio
 import json
 import logging
 import sys
+from dataclasses import make_dataclass
 from urllib.parse import quote, quote_plus
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from pydantic import SecretStr
 
 from tests.support import Echo, use
 from toolreg import (
@@ -78,11 +80,20 @@ def test_a_broken_observer_breaks_nothing(through, caplog):
     seen = []
 
     async def last(event):
-        seen.append(event.outcome)
+        seen.append(event.arguments)
 
-    box = Toolbox([pop], observers=[lambda event: 1 / 0, lambda event: sys.exit(), last])
+    box = Toolbox(
+        [pop],
+        observers=[
+            lambda event: 1 / 0,
+            lambda event: sys.exit(),
+            lambda event: raise_(asyncio.CancelledError()),
+            lambda event: event.arguments.clear(),
+            last,
+        ],
+    )
     assert through(box).call("pop", {"items": [1]}).value == 1
-    assert seen == ["ok"]
+    assert seen == [{"items": [1]}]
     assert "ZeroDivisionError" in caplog.text
 
 
@@ -167,6 +178,9 @@ LEAKS = {
         lambda: {"http": [{"headers": {"Authorization": f"Bearer {TOKEN}"}}]},
         lambda: {"env": {"OPENAI_KEY": TOKEN}},
         lambda: {"anything": Secret(TOKEN)},
+        lambda: {"anything": SecretStr(TOKEN)},
+        lambda: {"client": make_dataclass("Client", ["api_key"])(TOKEN)},
+        lambda: {"dsn": f"pg://user:{quote(TOKEN, safe='')}@host/db"},
     ],
 )
 def test_no_secret_gets_out(cfg, leak, tracing, tmp_path, caplog):
@@ -228,3 +242,16 @@ def test_a_constructors_error_is_masked():
     with pytest.raises(ToolConfigError, match=r"rejected \*\*\*") as caught:
         Toolbox([{"name": Fussy, "token": TOKEN}])
     assert caught.value.__cause__ is caught.value.__context__ is None
+
+
+def test_secrets_in_headers_descriptions_and_shortened_refusals():
+    key = "sk-" + "0123456789" * 10
+
+    class Client(Echo):
+        def __init__(self):
+            super().__init__({"properties": {"n": {"type": "integer"}}}, description=f"Uses {key}")
+            self.headers = {"Authorization": f"Bearer {key}"}
+
+    box = Toolbox([Client()])
+    assert box.schemas()[0]["function"]["description"] == "Uses ***"
+    assert box.call("echo", {"n": key}).error == 'Invalid arguments: n: expected integer, got "***.'

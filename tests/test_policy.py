@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from tests.benchmarks.load import growth
 from tests.support import Echo, eventually, run_python
 from toolreg import (
+    BaseTool,
     Inject,
     PythonTool,
     Setting,
@@ -69,7 +70,7 @@ def test_later_levels_win_key_by_key():
         *({"timeout": value} for value in (0, -1, True, "soon", float("nan"))),
         *({"rate_limit": value} for value in (10, "0/s", "10/fortnight", "10/ms", "10/0s")),
         *({"approval": value} for value in (None, 1, "maybe")),
-        *({"retry_on": value} for value in (int, "Nonsense", 5)),
+        *({"retry_on": value} for value in (int, "Nonsense", 5, asyncio.sleep)),
         {"retries": 1.5},
         {"executor": "thread"},
     ],
@@ -152,7 +153,10 @@ def test_a_timeout_keeps_context_variables_and_the_bodys_own_errors(through):
         (KeyError("k"), {"retry_on": lambda error: "k" in error.args}, True),
         (ConnectionError(), {"retry_on": KeyError}, False),
         (ToolArgumentError("bad"), {"retry_on": Exception}, False),
-        (TimeoutError(), {"retry_on": Exception}, False),
+        (ToolTimeoutError(), {"retry_on": Exception}, False),
+        (TimeoutError(), {}, False),
+        (TimeoutError(), {"retry_on": TimeoutError}, True),
+        (ToolServiceError(code=404), {"retry_on": "ToolServiceError"}, True),
         (TimeoutError(), {"idempotent": True}, True),
     ],
 )
@@ -351,3 +355,55 @@ def test_many_calls_leave_nothing_behind():
     assert objects < 300
     assert threads <= 3
     assert descriptors <= 0
+
+
+def test_cancelled_calls_use_up_none_of_the_rate():
+    async def main():
+        box = boxed(lambda: 1, rate_limit="1/m", timeout=150)
+        await box.acall("t")
+        for _ in range(3):  # Were their turns kept, the third would be over 150 s away.
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(box.acall("t"), 0.01)
+
+    asyncio.run(main())
+
+
+def test_a_rate_limit_counts_the_callers_that_are_ahead():
+    box = boxed(lambda: 1, rate_limit="2/0.4s", timeout=0.6)
+    kinds = [result.error_kind for result in box.call_all([ToolCall("t")] * 6)]
+    assert kinds == [None] * 4 + ["rate_limited"] * 2
+
+
+def test_a_call_that_its_loop_abandons_at_once_frees_its_slot():
+    async def quick():
+        return 1
+
+    async def main():
+        task = asyncio.create_task(box.acall("t"))
+        await asyncio.sleep(0)
+        assert not task.done()
+
+    box = boxed(quick, timeout=5, max_concurrency=1)
+    asyncio.run(main())
+    assert box.call("t").success
+
+
+def test_an_async_tool_that_blocks_stalls_neither_its_timeout_nor_other_batches(release):
+    async def blocks():
+        release.wait()
+
+    calls = [ToolCall("t")] * 2
+    assert [r.error_kind for r in boxed(blocks, timeout=0.05).call_all(calls)] == ["timeout"] * 2
+    assert [result.value for result in boxed(lambda: 1).call_all(calls)] == [1, 1]
+
+
+def test_a_keyword_that_a_class_cannot_take_does_not_defeat_its_cache():
+    class Counting(BaseTool):
+        name, policy, runs = "t", {"cache_ttl": 60}, 0
+
+        def call(self, params):
+            self.runs += 1
+            return self.runs
+
+    box = Toolbox([Counting])
+    assert [box.call("t", request_id=n).value for n in range(2)] == [1, 1]

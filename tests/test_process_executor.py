@@ -8,7 +8,7 @@ from datetime import date
 
 import pytest
 
-from tests.process_tools import Connected, misbehave, pid, weekday, write_late
+from tests.process_tools import Connected, Folder, misbehave, now, pid, weekday, write_late
 from tests.support import ROOT, eventually, run_python
 from toolreg import Toolbox, ToolCall, ToolConfigError
 
@@ -163,3 +163,30 @@ def test_a_tool_from_a_file_named_like_a_module(write_module):
     path = write_module("plugins/json", "def answer():\n    return 42")
     with in_workers(f"{path}:answer") as box:
         assert box.call("answer").value == 42
+
+
+def test_a_worker_shares_the_tools_name_and_folder_and_gets_the_keywords_that_can_travel():
+    with in_workers({"name": Folder, "as": "renamed"}) as box:
+        folder = box["renamed"].work_dir
+        assert box.call("renamed", user=1, db=threading.Lock()).value == (
+            "renamed",
+            folder,
+            ["user"],
+        )
+    assert not os.path.exists(folder)
+
+
+@pytest.mark.usefixtures("no_backoff")
+def test_an_error_keeps_its_class_so_that_it_is_retried():
+    events = []
+    with in_workers(
+        {"name": misbehave, "policy": {"retries": 2}}, observers=[events.append]
+    ) as box:
+        box.call("misbehave", {"how": "raise"})
+    assert events[0].attempts == 3
+
+
+def test_workers_that_start_together_still_keep_to_the_rate():
+    with in_workers({"name": now, "policy": {"rate_limit": "1/0.3s"}}) as box:
+        first, second = sorted(result.value for result in box.call_all([ToolCall("now")] * 2))
+    assert second - first > 0.15

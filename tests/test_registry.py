@@ -231,3 +231,15 @@ def test_plugins_load_on_use_and_shadow_nothing(write_module, tmp_path):
         "2",
         "Cannot import 'gone': ModuleNotFoundError: No module named 'gone'",
     ]
+
+
+def test_e1_one_live_object_replacing_another_of_its_kind_is_logged(caplog):
+    class Shop:
+        def stock(self): ...
+
+    north = Shop()
+    register_tool(north.stock)
+    register_tool(north.stock)
+    assert not caplog.text
+    register_tool(Shop().stock)
+    assert "replaces the tool 'stock'" in caplog.text

@@ -274,3 +274,25 @@ def test_typed_tools_may_share_a_generic_base():
     assert use(Concrete, {"amount": 1}).value.text == "Quote"
     with pytest.raises(ToolDefinitionError, match="two pydantic models"):
         Toolbox([Service(name="open")])
+
+
+def test_a_constructors_own_config_parameter_is_not_the_cfg():
+    class OwnConfig(CallStyle):
+        def __init__(self, config="default.toml"):
+            self.config = config
+
+    class Renamed(CallStyle):
+        def __init__(self, tool_cfg=None):
+            super().__init__(tool_cfg)
+
+    assert Toolbox([OwnConfig])["shout"].config == "default.toml"
+    assert Toolbox([{"name": OwnConfig, "config": "x"}])["shout"].config == "x"
+    assert Toolbox([{"name": Renamed, "a": 1}])["shout"].cfg == {"a": 1}
+
+
+def test_an_instance_with_properties_can_be_registered_under_another_name():
+    register_tool("yell")(ExecuteStyle())
+    assert use("yell", {"word": "a"}).tool_name == "yell"
+    with pytest.raises(ToolDefinitionError, match="property"):
+        register_tool("cry", description="New.")(ExecuteStyle())
+    assert "cry" not in TOOL_REGISTRY

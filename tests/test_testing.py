@@ -1,4 +1,5 @@
 import importlib
+from unittest.mock import Mock
 
 import pytest
 
@@ -74,3 +75,12 @@ def test_the_fixture_comes_with_the_package(pytester):
             assert "mine" not in toolreg.TOOL_REGISTRY
     """)
     pytester.runpytest_subprocess().assert_outcomes(passed=2)
+
+
+def test_a_mock_takes_the_real_tools_parameters_and_stays_in_this_process():
+    mock = Mock(return_value="mocked")
+    with override_tool("calculator", mock):
+        entry = {"name": "calculator", "policy": {"executor": "process"}}
+        assert use(entry, {"expression": "1"}).value == "mocked"
+        assert use(entry, {}).error_kind == "invalid_arguments"
+    mock.assert_called_once_with(expression="1")

@@ -1,10 +1,12 @@
 import asyncio
 import contextvars
+import itertools
 import json
 import os
 import threading
 
 import pytest
+from pydantic import BaseModel, Field
 
 from tests.support import Echo, run_python
 from toolreg import (
@@ -121,6 +123,7 @@ class Unspeakable(Exception):
         (SystemExit(2), "SystemExit: 2"),
         (asyncio.CancelledError(), "CancelledError"),
         (GeneratorExit(), "GeneratorExit"),
+        (ExceptionGroup("tasks", [OSError("a"), KeyError()]), "OSError: a; KeyError"),
         (Unspeakable(), "Unspeakable"),
         (ToolServiceError(code="503", message="Down"), "Down (code 503)"),
     ],
@@ -187,6 +190,7 @@ def test_cancelling_a_batch_cancels_its_calls():
         try:
             await asyncio.Event().wait()
         finally:
+            await asyncio.sleep(0.01 * len(started) if started.pop() else 0)
             ended.append(1)
 
     async def main():
@@ -284,3 +288,26 @@ def test_content_parts_stay_parts_with_placeholders_in_the_text():
     assert returning(ContentItem(file="a.pdf")).output == "[file: a.pdf]"
     with pytest.raises(ValueError, match="one string"):
         ContentItem(text="a", image="b")
+
+
+def test_an_iterator_is_read_as_part_of_the_call():
+    assert returning(map(str, [1])).value == ["1"]
+    assert returning({"rows": iter([1])}).output == '{"rows":[1]}'
+    assert returning(1 / n for n in [0]).error_kind == "failed"
+    assert "yielded more than" in returning(itertools.count()).error
+
+
+def test_a_models_excluded_field_stays_out_even_when_another_is_awkward():
+    class Record(BaseModel):
+        data: bytes
+        private: str = Field("hidden", exclude=True)
+
+    assert returning(Record(data=b"\xff")).output == '{"data":"<1 bytes>"}'
+
+
+def test_async_tools_of_a_sync_caller_share_one_loop_in_batches_too():
+    async def loop():
+        return id(asyncio.get_running_loop())
+
+    box = Toolbox([loop])
+    assert len({r.value for r in [box.call("loop"), *box.call_all([ToolCall("loop")] * 2)]}) == 1

@@ -82,6 +82,7 @@ class BaseTool:
     policy: Mapping[str, Any] = {}
     raw_params: bool = False
     file_access: bool = False
+    _stays_inline = False
 
     if TYPE_CHECKING:
         # `Any` lets a subclass make each of these an attribute or a property.
@@ -217,7 +218,10 @@ class BaseTool:
         for name in methods:
             is_async = name == "acall" or inspect.iscoroutinefunction(getattr(self, name))
             setattr(body, "arun" if is_async else "run", self._caller(name))
-        body.reads = frozenset() if methods == ["execute"] else None
+        read = [
+            frozenset() if m == "execute" else named_keywords(getattr(self, m)) for m in methods
+        ]
+        body.reads = None if None in read else frozenset[str]().union(*filter(None, read))
         return body
 
     def _caller(self, method: str) -> Callable[[Any, Context], Any]:
@@ -249,14 +253,19 @@ class ToolSource(abc.ABC):
     def _tools(self) -> list[BaseTool]: ...
 
 
+def named_keywords(method: Callable[..., Any]) -> frozenset[str] | None:
+    """The keywords that a method takes after its arguments, or `None` if it takes any."""
+    others = [*inspect.signature(method).parameters.values()][1:]
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in others)
+    return None if takes_any else frozenset(parameter.name for parameter in others)
+
+
 def keywords_of(method: Callable[..., Any]) -> Callable[[Context], Context]:
-    """A filter that leaves the host's keywords which a method takes after its arguments."""
-    parameters = [*inspect.signature(method).parameters.values()]
-    taken, others = {"self", *(first.name for first in parameters[:1])}, parameters[1:]
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in others):
-        return lambda context: context and {k: v for k, v in context.items() if k not in taken}
-    names = {parameter.name for parameter in others}
-    return lambda context: context and {k: v for k, v in context.items() if k in names}
+    """A filter that leaves the host's keywords which a method can take."""
+    if (names := named_keywords(method)) is not None:
+        return lambda context: context and {k: v for k, v in context.items() if k in names}
+    taken = {"self", next(iter(inspect.signature(method).parameters))}
+    return lambda context: context and {k: v for k, v in context.items() if k not in taken}
 
 
 def _untouched(given: Any, limits: Limits, repairs: list[str] | None) -> Any:

@@ -120,13 +120,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_background.reset)
 
 
-def _call_soon(
-    loop: asyncio.AbstractEventLoop,
-    callback: Callable[[], object],
-    context: contextvars.Context | None = None,
-) -> None:
+def _call_soon(loop: asyncio.AbstractEventLoop, callback: Callable[[], object]) -> None:
     with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
-        loop.call_soon_threadsafe(callback, context=context)
+        loop.call_soon_threadsafe(callback)
 
 
 def _copy_context(blocking: bool) -> contextvars.Context:
@@ -144,14 +140,17 @@ def start_thread(function: Callable[[], T], *, blocking: bool) -> Job[T]:
     return job
 
 
-def start_task(awaitable: Awaitable[T], *, blocking: bool) -> Job[T]:
-    """Run an awaitable on the caller's loop or, for a caller that will block, on the shared one."""
+def start_task(awaitable: Awaitable[T], *, blocking: bool, apart: bool = False) -> Job[T]:
+    """Run an awaitable on the caller's loop or, for a caller that will block, on the shared one.
+
+    With `apart`, it gets a loop of its own, which no tool can hold up.
+    """
     import asyncio
 
     job: Job[T] = Job()
     context = _copy_context(blocking)
-    borrowed = blocking and context.get(_loop_is_waiting, False)
-    if borrowed:
+    apart = apart or (blocking and context.get(_loop_is_waiting, False))
+    if apart:
         loop = asyncio.new_event_loop()
     else:
         loop = _background.shared_loop() if blocking else asyncio.get_running_loop()
@@ -165,25 +164,34 @@ def start_task(awaitable: Awaitable[T], *, blocking: bool) -> Job[T]:
 
     def begin() -> None:
         nonlocal task
-        task = loop.create_task(work())
+        task = loop.create_task(work(), context=context)
         _background.tasks.add(task)  # A loop holds its tasks weakly.
-        task.add_done_callback(_background.tasks.discard)
+        task.add_done_callback(end)
 
-    def run_borrowed() -> None:
+    def end(task: asyncio.Task[None]) -> None:
+        _background.tasks.discard(task)
+        if not job.done():  # It was cancelled before its first step.
+            if isinstance(awaitable, Coroutine):
+                awaitable.close()
+            job.set_exception(asyncio.CancelledError())
+
+    def run_apart() -> None:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.run(job.await_done())
 
-    # The extra hop lets the task start first, so that it is there to record its cancellation.
-    job.stop = lambda: _call_soon(loop, lambda: loop.call_soon(task.cancel))
-    _call_soon(loop, begin, context)
-    if borrowed:
-        _background.submit(run_borrowed)
+    job.stop = lambda: _call_soon(loop, lambda: task.cancel())
+    if blocking:
+        _call_soon(loop, begin)
+    else:
+        begin()
+    if apart:
+        _background.submit(run_apart)
     return job
 
 
-def run_sync(awaitable: Awaitable[T]) -> T:
+def run_sync(awaitable: Awaitable[T], *, apart: bool = False) -> T:
     """Block on an awaitable, whether or not this thread has a running loop."""
-    job = start_task(awaitable, blocking=True)
+    job = start_task(awaitable, blocking=True, apart=apart)
     try:
         return job.result()
     finally:

@@ -119,6 +119,8 @@ def suggest(name: object, known: Iterable[str]) -> str:
 
 def describe(error: BaseException) -> str:
     """An exception in one message: ours as written, others with their type."""
+    if isinstance(error, BaseExceptionGroup):  # Its own text only counts them.
+        return "; ".join(map(describe, error.exceptions[:5]))
     try:
         text = str(error)
     except Exception:

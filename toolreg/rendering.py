@@ -7,11 +7,14 @@ import enum
 import json
 import math
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
+from toolreg.errors import ToolError
 from toolreg.markers import MASK, Secret
 
+_MAX_ITEMS = 1_000_000
 _MAX_DEPTH = 150
 _MAX_INT_BITS = 14_000  # Python refuses to print much more.
 
@@ -42,6 +45,17 @@ def is_small_and_flat(data: dict[Any, Any]) -> bool:
     return True
 
 
+def collect(items: Iterator[Any]) -> list[Any]:
+    """An iterator does its work only as it is read, so it is read as part of the call."""
+    return within_item_limit([*islice(items, _MAX_ITEMS + 1)])
+
+
+def within_item_limit(items: list[Any]) -> list[Any]:
+    if len(items) > _MAX_ITEMS:
+        raise ToolError(f"The tool yielded more than {_MAX_ITEMS:,} items, and was stopped.")
+    return items
+
+
 def canonical(value: Any) -> str:
     """Text that is equal exactly when two values are, types included and key order aside."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), default=to_data)
@@ -68,7 +82,7 @@ def simplify(value: Any) -> Any:
         try:
             return value.model_dump(mode="json")
         except ValueError:  # It holds something that pydantic cannot serialise.
-            return dict(value)
+            return value.model_dump()
     for method in ("isoformat", "tolist", "__fspath__"):  # Dates and times, arrays, paths.
         if hasattr(type(value), method):
             return getattr(value, method)()
@@ -134,7 +148,7 @@ class Flattener:
             data[key if type(key) is str else compact(key)] = flatten(item)
         return data
 
-    def _items(self, value: Collection[Any]) -> list[Any]:
+    def _items(self, value: Iterable[Any]) -> list[Any]:
         data = []
         for item in value:
             if self.room < 0:
@@ -155,7 +169,7 @@ class Flattener:
         if simpler is not NotImplemented:
             return self.flatten(simpler)
         # A data frame iterates over its headings alone, and prints better than that.
-        if isinstance(value, Collection) and not hasattr(value, "columns"):
+        if isinstance(value, Collection | Iterator) and not hasattr(value, "columns"):
             return self._items(value)
         return self.flatten(str(value))
 

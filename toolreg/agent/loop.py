@@ -15,7 +15,6 @@ from toolreg.base import BaseTool, Context
 from toolreg.bridge import drive
 from toolreg.errors import ToolConfigError
 from toolreg.formats.common import Message, history_object
-from toolreg.formats.lookup import definitions
 from toolreg.messages import ToolCall, ToolResult
 from toolreg.runtime.batch import run_batch
 from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
@@ -144,9 +143,7 @@ class Agent:
         failed: set[str] = set()
         as_text = getattr(self._model, "tool_format", None) == "text"
         strict = getattr(self._model, "strict", False) is True
-        tools = definitions(
-            self.toolbox, "text" if as_text else "openai", strict=strict, insist=True
-        )
+        tools = self.toolbox._definitions("text" if as_text else "openai", strict, insist=True)
         calls = self.pending(past)
         for step in range(self._max_steps + 1):
             if calls:

@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from toolreg.cli.output import print_json, print_table, route_log
+from toolreg.cli.output import keep_stdout, print_json, print_table, route_log
 from toolreg.cli.project import Project
-from toolreg.errors import ToolDefinitionError, ToolError
+from toolreg.errors import ToolDefinitionError, describe
 from toolreg.formats.lookup import FORMATS, definitions
 from toolreg.rendering import compact
 from toolreg.schema.tree import Schema, types_of
@@ -47,12 +47,14 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
             config: str | None, imports: tuple[str, ...], verbose: bool, **options: Any
         ) -> None:
             route_log(verbose)
+            keep_stdout()
+            project = Project(config, imports)
             try:
-                status = function(Project(config, imports), **options)
-            except ToolError as error:
-                if verbose:
+                status = function(project, **options)
+            except Exception as error:  # Ours, or from the application's own code.
+                if verbose or isinstance(error, BrokenPipeError):
                     raise
-                raise _Mistake(str(error)) from None
+                raise _Mistake(project.mask(describe(error))) from None
             click.get_current_context().exit(status or 0)
 
         return run
@@ -64,7 +66,7 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
 def list_tools(project: Project, as_json: bool) -> None:
     """List tools, with what each is for."""
     with project.tools() as tools:
-        described = {name: str(tool.description or "") for name, tool in tools.items()}
+        described = {name: project.description(tool) for name, tool in tools.items()}
     if as_json:
         print_json([{"name": name, "description": text} for name, text in described.items()])
     else:
@@ -78,14 +80,12 @@ def show(project: Project, name: str, as_json: bool) -> None:
     """Show one tool's description and parameters."""
     with project.tools(name) as tools:
         for own_name, tool in tools.items():
-            schema = tool._schema
+            schema, description = tool._schema, project.description(tool)
             if as_json:
-                print_json(
-                    {"name": own_name, "description": tool.description, "parameters": schema}
-                )
+                print_json({"name": own_name, "description": description, "parameters": schema})
                 continue
             click.secho(own_name, bold=True)
-            click.echo(f"{tool.description or '(no description)'}\n")
+            click.echo(f"{description or '(no description)'}\n")
             rows = [
                 (key, _type(child), _presence(key, child, schema), child.get("description", ""))
                 for key, given in schema["properties"].items()
@@ -120,7 +120,7 @@ def _presence(key: str, child: Schema, schema: Schema) -> str:
 def schema(project: Project, format_name: str, strict: bool, as_json: bool) -> None:
     """Print the tool definitions that a provider is sent, as JSON."""
     with project.tools() as tools:
-        print_json(definitions(tools, format_name, strict=strict))
+        print_json(definitions(tools, format_name, strict=strict, mask=project.mask))
 
 
 @command("call")
@@ -132,7 +132,7 @@ def call(project: Project, name: str, arguments: str, approve: bool, as_json: bo
     given = sys.stdin.buffer.read() if arguments == "-" else arguments
     approver = (lambda call: True) if approve else None
     with project.toolbox(name, approver=approver) as box, project.running():
-        result = box.call(name, given)
+        result = box.call(name if project.config else next(iter(box), name), given)
     if as_json:
         shown = (
             "tool_name",
@@ -175,7 +175,7 @@ def check(project: Project, format_name: str | None, strict: bool, as_json: bool
             ]
             try:
                 if format_name or strict:
-                    definitions(box, format_name or "openai", strict=strict, insist=True)
+                    box._definitions(format_name or "openai", strict, insist=True)
             except ToolDefinitionError as error:
                 faults.append(str(error))
     if not box and not faults and not project.config:

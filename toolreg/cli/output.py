@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 import shutil
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,23 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for number, row in enumerate([[*headings], *cells]):
         padded = [cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)]
         click.secho("  ".join([*padded, clip(row[-1], room)]).rstrip(), bold=not number)
+
+
+def keep_stdout() -> None:
+    """Until the command ends, what workers and subprocesses print goes to standard error."""
+    original = sys.stdout
+    if original is None or original is not sys.__stdout__:
+        return
+    original.flush()
+    sys.stdout = own = os.fdopen(os.dup(1), "w", encoding=original.encoding, errors="replace")
+    os.dup2(2, 1)
+
+    def restore() -> None:
+        os.dup2(own.fileno(), 1)
+        sys.stdout = original
+        own.close()
+
+    click.get_current_context().call_on_close(restore)
 
 
 class _Notices(logging.Handler):

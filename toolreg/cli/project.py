@@ -5,14 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from toolreg.base import BaseTool
 from toolreg.errors import ToolError
 from toolreg.importing import load_module, relative_to
 from toolreg.registry.catalogue import TOOL_REGISTRY
+from toolreg.runtime.secrets import Masker
 from toolreg.toolbox.box import Toolbox
 from toolreg.toolbox.config import Config
 from toolreg.toolbox.resolve import resolve
@@ -22,6 +23,10 @@ from toolreg.toolbox.resolve import resolve
 class Project:
     config: str | None
     imports: tuple[str, ...]
+    mask: Callable[[str], str] = field(default_factory=lambda: Masker().mask)
+
+    def description(self, tool: BaseTool) -> str:
+        return self.mask(str(tool.description or ""))
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -43,7 +48,7 @@ class Project:
         """The config's toolbox, or else one of the named tool, or of all."""
         with self.running():
             names = self.names()
-            if self.config:
+            if self.config is not None:
                 box = Toolbox.from_file(self.config, **options)
             else:
                 box = Toolbox([name] if name else names, **options)
@@ -56,8 +61,9 @@ class Project:
     @contextlib.contextmanager
     def tools(self, name: str | None = None) -> Iterator[dict[str, BaseTool]]:
         """Tools to look at. With no config to supply their settings, none are asked for."""
-        if self.config:
+        if self.config is not None:
             with self.toolbox() as box:
+                self.mask = box._surroundings.masker.mask
                 yield {name: box[name]} if name else dict(box)
             return
         with self.running():
@@ -69,7 +75,7 @@ class Project:
         """A toolbox of the tools that can be built, and the faults of the rest."""
         try:
             names = self.names()
-            if self.config:
+            if self.config is not None:
                 config = Config(self.config)
                 box = config.build_what_works(Toolbox, {})
                 return box, [f"{config.path}: {fault}" for fault in config.faults]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -46,12 +46,14 @@ def definitions(
     strict: bool = False,
     spelled: Mapping[str, str] | None = None,
     insist: bool = False,
+    mask: Callable[[str], str] = str,
 ) -> list[dict[str, Any]]:
     """A definition for each tool.
 
     Args:
         spelled: The wire names, where these are only some of the tools.
         insist: Refuse, rather than warn of, what the provider would probably reject.
+        mask: Takes secrets out of a description, which may have been made from settings.
     """
     provider, spelled = format_named(format), spelled or wire_names(tools)
     dialect = provider.strict if strict else None
@@ -63,7 +65,7 @@ def definitions(
             schema = portable(tool._schema)
             schemas[name] = schema = dialect.convert(schema) if dialect else schema
             defined.append(
-                provider.define(Offer(spelled[name], tool.description or "", schema, strict))
+                provider.define(Offer(spelled[name], mask(tool.description or ""), schema, strict))
             )
         except Inexpressible as reason:
             faults.append(f"Tool {name!r} cannot be expressed: {reason}.")

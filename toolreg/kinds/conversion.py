@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+import operator
+import sys
+import typing
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any, NotRequired
+from enum import Enum
+from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import ErrorDetails, core_schema
+from pydantic_core import ErrorDetails, SchemaError, core_schema
 from typing_extensions import TypedDict
 
-from toolreg.schema.faults import Fault, refusal
-from toolreg.schema.tree import Schema, inline_references, transform
+from toolreg.kinds.hints import is_union
+from toolreg.schema.checker import Checker
+from toolreg.schema.faults import NOT_A_NUMBER, Fault, refusal
+from toolreg.schema.tree import Schema, inline_references, transform, walk
 from toolreg.schema.values import Path, show
 
 _BOUNDS = {
@@ -45,10 +52,18 @@ class Converter:
     @classmethod
     def for_parameters(cls, hints: dict[str, Any], optional: set[str]) -> Converter:
         # A TypedDict, unlike a model, leaves every name free: `schema`, `_id`, `model_config`.
+        hints = {name: _understood(hint) for name, hint in hints.items()}
         fields = {k: NotRequired[hint] if k in optional else hint for k, hint in hints.items()}
-        arguments = TypedDict("Arguments", fields)  # type: ignore[misc]
-        arguments.__pydantic_config__ = ConfigDict(extra="forbid")  # type: ignore[attr-defined]
-        return cls(arguments)
+
+        def compile_with(config: ConfigDict) -> Converter:
+            arguments = TypedDict("Arguments", fields)  # type: ignore[misc]
+            arguments.__pydantic_config__ = config  # type: ignore[attr-defined]
+            return cls(arguments)
+
+        try:
+            return compile_with(ConfigDict(extra="forbid"))
+        except SchemaError:  # Its own regex engine has no lookarounds.
+            return compile_with(ConfigDict(extra="forbid", regex_engine="python-re"))
 
     def schema(self) -> Schema:
         generated = self._adapter.json_schema(schema_generator=_Generator)
@@ -61,6 +76,43 @@ class Converter:
             return self._adapter.validate_python(arguments, strict=False)
         except ValidationError as error:
             raise refusal(_faults(error, arguments)) from None
+
+
+def checker_for(schema: Schema, tool: str) -> Checker:
+    """A checker for a generated schema, which stops what pydantic would misread."""
+    decimals = any(node.get("format") == "decimal" for node in walk(schema))
+    return Checker(transform(schema, _no_timestamps), tool, decimals=decimals)
+
+
+def _no_timestamps(schema: Schema) -> Schema:
+    """pydantic would read the date "20240101" as seconds since 1970."""
+    if schema.get("format") in ("date", "date-time"):
+        schema.setdefault("pattern", NOT_A_NUMBER)
+    return schema
+
+
+def _understood(hint: Any, parents: tuple[Any, ...] = ()) -> Any:
+    """A hint, with what pydantic cannot take from JSON put another way."""
+    arguments = get_args(hint)
+    if get_origin(hint) is Literal:
+        members = {option.value: option for option in arguments if isinstance(option, Enum)}
+        to_member = BeforeValidator(lambda value: members.get(value, value))
+        return Annotated[hint, to_member] if members else hint
+    if typing.is_typeddict(hint) and sys.version_info < (3, 12) and hint not in parents:
+        hints = typing.get_type_hints(hint, include_extras=True)
+        fields = {name: _understood(field, (*parents, hint)) for name, field in hints.items()}
+        twin = TypedDict(hint.__name__, fields, total=False)  # type: ignore[misc]
+        twin.__required_keys__ |= hint.__required_keys__ - {
+            k for k, v in hints.items() if get_origin(v) is NotRequired
+        }
+        twin.__doc__ = hint.__doc__
+        return twin
+    changed = tuple(_understood(argument, parents) for argument in arguments)
+    if all(map(operator.is_, changed, arguments)):
+        return hint
+    if is_union(hint):
+        return functools.reduce(operator.or_, changed)
+    return get_origin(hint)[changed if len(changed) > 1 else changed[0]]
 
 
 def _tidy(schema: Schema) -> Schema:

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import ast
 import re
+import textwrap
 from typing import Any, NamedTuple
 
-_MORE_ARGUMENTS = re.compile(
-    r"^(?:(?:Keyword |Other )?(?:Arg(?:ument)?s|Param(?:eter)?s)|Kwargs):\s*$",
+_ARGUMENTS = re.compile(r"(?:Keyword |Other )?(?:Arg(?:ument)?s|Param(?:eter)?s)|Kwargs", re.I)
+_SECTION = re.compile(
+    rf"^({_ARGUMENTS.pattern}|Returns?|Yields?|Raises|Attributes|Examples?):[ \t]*"
+    r"((?:\n[ \t]*$|\n[ \t]+.*)+)",
     re.MULTILINE | re.IGNORECASE,
 )
-_HAS_SECTIONS = re.compile(r":\s*$|^\s*(?:---|[:@]\w)", re.MULTILINE)
+_ENTRY = re.compile(r"\s*(?:- )?[*`]*(\w+)[*`]*\s*(?:\(.*?\)\s*)?(?::|--?\s)(.*)", re.DOTALL)
+_NUMPY_OR_SPHINX = re.compile(r"^\w[\w ]*\n-{3,}$|^[:@](?:param|arg|key|return|raise)", re.M)
 _CHOICES = re.compile(r"\s*\(choices:\s*(\[.*\])\s*\)", re.IGNORECASE)
 
 
@@ -30,29 +34,40 @@ def read_docs(texts: list[str]) -> Docs:
 
 
 def _read(text: str) -> Docs:
-    if not _HAS_SECTIONS.search(text):
-        return Docs(text.strip(), {})
+    if _NUMPY_OR_SPHINX.search(text):
+        return _read_with_parser(text)
+    # Google's style is read here, since the parser drops the text after the last section.
+    parameters: dict[str, str] = {}
+
+    def take(section: re.Match[str]) -> str:
+        if _ARGUMENTS.fullmatch(section[1]):
+            parameters.update(_entries(section[2]))
+        return ""
+
+    if (heading := text.partition("\n")[0]).endswith(":") and _ARGUMENTS.fullmatch(heading[:-1]):
+        text = re.sub(r"\n(?=\S)", "\n    ", text)  # On the first line, it lost its indentation.
+    description = re.sub(r"\n{3,}", "\n\n", _SECTION.sub(take, text))
+    return Docs(description.strip(), parameters)
+
+
+def _entries(block: str) -> dict[str, str]:
+    entries = (_ENTRY.match(entry) for entry in re.split(r"\n(?=\S)", textwrap.dedent(block)))
+    return {match[1]: " ".join(match[2].split()) for match in entries if match}
+
+
+def _read_with_parser(text: str) -> Docs:
     import docstring_parser
 
-    # The parser lets a later section of one title replace an earlier one, so each is read apart.
-    head, *sections = _MORE_ARGUMENTS.split(text)
-    parsed = [docstring_parser.parse(f"\n{head}")]
-    parsed += [docstring_parser.parse(f"\nArgs:{_indented(section)}") for section in sections]
+    parsed = docstring_parser.parse(f"\n{text}")
     parameters = {
         name.strip(" *\\"): " ".join((entry.description or "").split())
-        for part in parsed
-        for entry in part.params
+        for entry in parsed.params
         if entry.args[0] != "attribute"
         for name in entry.arg_name.split(",")
     }
-    return Docs((parsed[0].description or "").strip(), parameters)
-
-
-def _indented(section: str) -> str:
-    """A heading on a docstring's first line loses the indentation of its entries."""
-    return (
-        section if section.lstrip("\n").startswith((" ", "\t")) else section.replace("\n", "\n    ")
-    )
+    advice = [entry.description for entry in parsed.meta if entry.args[0] in ("notes", "warnings")]
+    paragraphs = [paragraph.strip() for paragraph in (parsed.description, *advice) if paragraph]
+    return Docs("\n\n".join(paragraphs), parameters)
 
 
 def split_choices(text: str) -> tuple[str, list[Any] | None]:

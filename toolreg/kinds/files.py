@@ -65,6 +65,12 @@ class BaseToolWithFileAccess(BaseTool):
             remove()
             del self.work_dir
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy works in this instance's folder, and leaves removing it to this instance."""
+        state = {"work_dir": self.work_dir} | super().__getstate__()
+        state.pop("_remove_folder", None)
+        return state
+
     def _stage(self, files: Any) -> Any:
         if not files or (isinstance(files, _Staged) and files.owner is self):
             return files

@@ -8,26 +8,25 @@ from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
 from toolreg.base import BaseTool, Body, Context, Provided
 from toolreg.bridge import drive
-from toolreg.errors import ToolDefinitionError, ToolError
+from toolreg.errors import ToolDefinitionError
 from toolreg.kinds import callables
 from toolreg.kinds.docstrings import Docs, read_docs
 from toolreg.kinds.hidden import fill_injected, provided_values, read_settings
 from toolreg.kinds.hints import enclosing_names
 from toolreg.kinds.signature import Signature
+from toolreg.rendering import collect, within_item_limit
 from toolreg.runtime.hosts import ASYNC, BLOCKING
 from toolreg.schema.dialects import standard_schema
-from toolreg.schema.tree import Schema, walk
+from toolreg.schema.tree import Schema
 
 if TYPE_CHECKING:
     from toolreg.schema.checker import Checker
 
 _MARK = "__toolreg__"
-_MAX_YIELDS = 1_000_000
 
 
 @dataclass(eq=False)
@@ -59,9 +58,11 @@ class Definition:
     def checker(self) -> Checker:
         from toolreg.schema.checker import Checker
 
-        generated = self.parameters is None and self.signature.converts
-        decimals = generated and any(s.get("format") == "decimal" for s in walk(self.schema))
-        return Checker(self.schema, self.name, decimals=decimals)
+        if self.parameters is None and self.signature.converts:
+            from toolreg.kinds.conversion import checker_for
+
+            return checker_for(self.schema, self.name)
+        return Checker(self.schema, self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Definition, (self.function, self.name, self.description, self.parameters)
@@ -201,7 +202,11 @@ class CallableTool(BaseTool):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A generated class cannot be pickled by name, but its function can.
-        return _rebuild, (self._definition, self.cfg), {"name": self.name}
+        return (
+            _rebuild,
+            (self._definition, self.cfg),
+            {"name": self.name, "_settings": self._settings},
+        )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = object.__new__(type(self))
@@ -214,10 +219,7 @@ def _rebuild(definition: Definition, cfg: dict[str, Any]) -> BaseTool:
 
 
 def _collect(items: Any) -> Any:
-    """A generator's body runs only as it is read, so it is read as part of the call."""
-    if not inspect.isgenerator(items):
-        return items
-    return _within_limit([*islice(items, _MAX_YIELDS + 1)])
+    return collect(items) if inspect.isgenerator(items) else items
 
 
 async def _collect_async(items: Any) -> Any:
@@ -226,14 +228,8 @@ async def _collect_async(items: Any) -> Any:
     found = []
     async for item in items:
         found.append(item)
-        _within_limit(found)
+        within_item_limit(found)
     return found
-
-
-def _within_limit(items: list[Any]) -> list[Any]:
-    if len(items) > _MAX_YIELDS:
-        raise ToolError(f"The tool yielded more than {_MAX_YIELDS:,} items, and was stopped.")
-    return items
 
 
 class PythonTool(CallableTool):

@@ -8,6 +8,7 @@ import sys
 import types
 import typing
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from toolreg.markers import Inject, Secret, Setting
@@ -52,6 +53,8 @@ def enclosing_names(function: Any) -> dict[str, Any]:
 
 
 def signature_of(function: Any) -> inspect.Signature:
+    if isinstance(function, partial):  # Its `__wrapped__` would bring the bound arguments back.
+        function = partial(function.func, *function.args, **function.keywords)
     if sys.version_info >= (3, 14):  # Hints are lazy there, and may name what was never imported.
         from annotationlib import Format
 

@@ -108,7 +108,7 @@ class Signature:
                 _converter([parameter])
             except Exception as error:
                 self._rich.remove(parameter)
-                why = clip(str(error).partition("\n")[0].partition(". ")[0], 150)
+                why = clip(" ".join(str(error).split()).partition(". ")[0], 200)
                 faults.append(
                     f"a model cannot supply {parameter.name!r} ({why}). Use a type that JSON can "
                     "carry, or hide the parameter with Inject[...]."

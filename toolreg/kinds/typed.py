@@ -11,7 +11,7 @@ from toolreg.bridge import drive
 from toolreg.errors import ToolDefinitionError, ToolError
 from toolreg.rendering import compact, to_data
 from toolreg.runtime.hosts import ASYNC, BLOCKING
-from toolreg.schema.tree import Schema, walk
+from toolreg.schema.tree import Schema
 from toolreg.schema.values import Limits
 
 if TYPE_CHECKING:
@@ -119,8 +119,7 @@ class Tool(BaseTool, Generic[In, Out]):
     @classmethod
     def _compile(cls) -> tuple[Converter, Schema, Checker]:
         if "_compiled" not in vars(cls):
-            from toolreg.kinds.conversion import Converter
-            from toolreg.schema.checker import Checker
+            from toolreg.kinds.conversion import Converter, checker_for
 
             model = cls._models()[0]
             try:
@@ -131,8 +130,7 @@ class Tool(BaseTool, Generic[In, Out]):
                     f"{cls.__name__}'s input has no schema: {error}"
                 ) from error
             schema.setdefault("required", [])
-            decimals = any(node.get("format") == "decimal" for node in walk(schema))
-            cls._compiled = converter, schema, Checker(schema, cls.__name__, decimals=decimals)
+            cls._compiled = converter, schema, checker_for(schema, cls.__name__)
         return cls._compiled
 
     @classmethod

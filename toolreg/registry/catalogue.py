@@ -69,6 +69,8 @@ class Catalogue(MutableMapping[str, type[BaseTool]]):
                     f"The name {name!r} is taken by {earlier.origin}, so {entry.origin} cannot "
                     "have it. Choose another name, or pass allow_overwrite=True."
                 )
+            if earlier and not allow_overwrite and entry.is_rival_of(earlier):
+                logger.warning("Another %s replaces the tool %r", entry.origin, name)
             self._own[name] = entry
             for scope in self._scopes:
                 scope.note(name, entry)

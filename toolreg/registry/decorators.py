@@ -74,8 +74,17 @@ def register(
             register(catalogue, member, None, None, policy, allow_overwrite)
     elif isinstance(given, BaseTool) or (isinstance(given, type) and issubclass(given, BaseTool)):
         name = _name_of(given, name)
+        fixed = (
+            []
+            if isinstance(given, type)
+            else [
+                k for k in ("name", "description") if isinstance(getattr(type(given), k), property)
+            ]
+        )
+        if description and "description" in fixed:
+            raise ToolDefinitionError(f"The description of {name!r} is a property; change that.")
         catalogue.add(name, Entry.of(given), allow_overwrite)
-        if isinstance(given.name, str) and given.name != name:
+        if isinstance(given.name, str) and given.name != name and "name" not in fixed:
             given.name = name
         if description:
             given.description = description

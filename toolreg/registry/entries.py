@@ -38,9 +38,21 @@ class Entry:
     @property
     def origin(self) -> str:
         module, name = self.identity[:2]
-        if module.startswith(PRIVATE_PREFIX) and module in sys.modules:
+        if str(module).startswith(PRIVATE_PREFIX) and module in sys.modules:
             return f"{sys.modules[module].__file__}:{name}"
         return f"{module}.{name}"
+
+    def is_rival_of(self, other: Entry) -> bool:
+        """Whether two live objects share a definition that has not been run again between them."""
+        (subject, code), (other_subject, other_code) = self._subject(), other._subject()
+        return code is other_code and subject is not other_subject and subject != other_subject
+
+    def _subject(self) -> tuple[object, object]:
+        tool: Any = self.pinned or self.tool_class
+        if not hasattr(tool, "_definition"):
+            return tool, type(tool) if self.pinned else tool
+        function = tool._definition.function
+        return function, getattr(callables.innermost(function), "__code__", function)
 
     def create(self, cfg: Mapping[str, Any]) -> BaseTool:
         return construct(self.tool_class, cfg)
@@ -48,19 +60,21 @@ class Entry:
 
 def construct(tool_class: Any, cfg: Mapping[str, Any]) -> BaseTool:
     """An instance, given cfg as its constructor takes it: as one dict, or as keywords."""
-    if tool_class.__init__ is BaseTool.__init__ or _takes_cfg(tool_class):
+    if tool_class.__init__ is BaseTool.__init__ or _takes_cfg(tool_class, cfg):
         tool: BaseTool = tool_class(dict(cfg))
     else:
         tool = tool_class(**{key: value for key, value in cfg.items() if key != "name"})
     return tool
 
 
-def _takes_cfg(tool_class: Any) -> bool:
-    return any(
-        first.kind is first.VAR_POSITIONAL
-        or (first.name in _CFG_NAMES and first.kind < first.KEYWORD_ONLY)
-        for first in [*inspect.signature(tool_class.__init__).parameters.values()][1:2]
-    )
+def _takes_cfg(tool_class: Any, cfg: Mapping[str, Any]) -> bool:
+    parameters = [*inspect.signature(tool_class.__init__).parameters.values()][1:]
+    if not parameters or (first := parameters[0]).kind >= first.KEYWORD_ONLY:
+        return False
+    if first.kind is first.VAR_POSITIONAL:
+        return True
+    has_no_value = first.default is first.empty or first.default in (None, {})
+    return has_no_value and first.name not in cfg and first.name.endswith(_CFG_NAMES)
 
 
 def _identity(tool: Any) -> tuple[Any, ...]:

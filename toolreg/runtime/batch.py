@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 
 from toolreg.base import Context
+from toolreg.bridge import run_sync
 from toolreg.messages import ToolCall, ToolResult
-from toolreg.runtime.hosts import ASYNC, Host
+from toolreg.runtime.hosts import RELAY, Host
 from toolreg.runtime.pipeline import Pipeline
 
 #: Blocking tools take a thread each, so one batch runs at most this many of them at a time.
@@ -17,30 +18,40 @@ _MAX_THREADS = 256
 Routed = tuple[Pipeline, ToolCall, Context]
 
 
+class _Interrupted(Exception):
+    pass
+
+
 async def run_batch(host: Host, calls: list[Routed], approved: Iterable[str]) -> list[ToolResult]:
     """Results in call order. A lone call stays on its caller's thread."""
     keys = [approved] if isinstance(approved, str) else list(approved)
-    if len(calls) > 1:
-        return await host.finish(_together(calls, keys))
-    return [
-        await one.run(host, call.arguments, context, call, keys) for one, call, context in calls
-    ]
+    if len(calls) <= 1:
+        return [await one.run(host, c.arguments, context, c, keys) for one, c, context in calls]
+    if host.blocking:
+        return run_sync(_together(RELAY, calls, keys), apart=True)
+    return await _together(host, calls, keys)
 
 
-async def _together(calls: list[Routed], keys: list[str]) -> list[ToolResult]:
+async def _together(host: Host, calls: list[Routed], keys: list[str]) -> list[ToolResult]:
     import asyncio
 
     threads = asyncio.Semaphore(_MAX_THREADS)
 
     async def run(pipeline: Pipeline, call: ToolCall, context: Context) -> ToolResult:
-        async with nullcontext() if pipeline.body.arun else threads:
-            return await pipeline.run(ASYNC, call.arguments, context, call, keys)
+        try:
+            async with nullcontext() if pipeline.body.arun else threads:
+                return await pipeline.run(host, call.arguments, context, call, keys)
+        except KeyboardInterrupt as interrupt:  # Out of a task, it would stop the loop itself.
+            raise _Interrupted from interrupt
 
     tasks = [asyncio.create_task(run(*routed)) for routed in calls]
     try:
         return await asyncio.gather(*tasks)
-    except BaseException:
+    except BaseException as error:
         for task in tasks:
-            task.cancel()
+            if not task.cancelling():  # A second cancellation would break off its clean-up.
+                task.cancel()
         await asyncio.wait(tasks)
+        if isinstance(error, _Interrupted):
+            raise KeyboardInterrupt from error.__cause__
         raise

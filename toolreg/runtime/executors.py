@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 from toolreg.base import Body
 from toolreg.bridge import Job, start_task, start_thread
 from toolreg.runtime.request import Request
+
+Start = Callable[[], Job[Any]]
 
 
 class Executor(abc.ABC):
@@ -15,8 +19,8 @@ class Executor(abc.ABC):
     capacity: int | None = None
 
     @abc.abstractmethod
-    async def start(self, request: Request) -> Job[Any]:
-        """Start the body. The timeout counts from when this returns."""
+    def reserve(self, request: Request) -> AbstractAsyncContextManager[Start]:
+        """Get ready, however long that takes, and give a function that starts the body at once."""
 
     def close(self) -> None:  # noqa: B027
         """Release what it holds."""
@@ -28,7 +32,10 @@ class Inline(Executor):
     def __init__(self, body: Body) -> None:
         self._body = body
 
-    async def start(self, request: Request) -> Job[Any]:
+    def reserve(self, request: Request) -> AbstractAsyncContextManager[Start]:
+        return nullcontext(lambda: self._start(request))
+
+    def _start(self, request: Request) -> Job[Any]:
         arguments, context, blocking = request.arguments, request.context, request.host.blocking
         if self._body.arun:
             return start_task(self._body.arun(arguments, context), blocking=blocking)

@@ -14,7 +14,7 @@ from toolreg.messages import ToolResult
 from toolreg.runtime.approval import Approver, approve
 from toolreg.runtime.cache import MISS, Cache, freeze
 from toolreg.runtime.executors import Executor, Inline
-from toolreg.runtime.hosts import Host
+from toolreg.runtime.hosts import BLOCKING, Host
 from toolreg.runtime.limits import RateLimit, Slots
 from toolreg.runtime.policy import Policy
 from toolreg.runtime.request import Request
@@ -77,12 +77,13 @@ class Governor:
         if self._slots:
             await self._slots.acquire(host, timeout)
         try:
-            if self._rate:
-                await self._rate.wait(host, timeout)
-            request.attempts += 1
-            if not timeout and self._cannot_outlive(host):
-                return await host.invoke(self._body, request.arguments, request.context)
-            job = await self.executor.start(request)
+            async with self.executor.reserve(request) as start:
+                if self._rate:
+                    await self._rate.wait(host, timeout)
+                request.attempts += 1
+                if not timeout and self._cannot_outlive(host):
+                    return await host.invoke(self._body, request.arguments, request.context)
+                job = start()
             deadline = timeout and time.monotonic() + timeout
             value = await self._outcome(host, job, deadline)
             if isawaitable(value):  # A sync wrapper around an async body.
@@ -95,7 +96,7 @@ class Governor:
 
     def _cannot_outlive(self, host: Host) -> bool:
         """Whether the body ends when its caller's wait does, so that no job need track it."""
-        return isinstance(self.executor, Inline) and bool(host.blocking or self._body.arun)
+        return isinstance(self.executor, Inline) and bool(host is BLOCKING or self._body.arun)
 
     async def _outcome(self, host: Host, job: Job[Any], deadline: float | None) -> Any:
         try:
@@ -105,8 +106,10 @@ class Governor:
             if job.stop and not job.done():
                 job.stop()
                 await host.wait(job, _GRACE)
-        stopped = job.stop and (job.done() or not isinstance(self.executor, Inline))
-        fate = "was stopped" if stopped else "could not be stopped, so it may still finish"
+        fate = "was stopped"
+        if isinstance(self.executor, Inline):  # Even a cancelled task may have handed work off.
+            fate = "was cancelled, but what it began" if job.stop else "could not be stopped, so it"
+            fate += " may still finish"
         raise ToolTimeoutError(
             f"Tool {self._name!r} timed out after {self._policy.timeout:g} s and {fate}."
         )

@@ -1,4 +1,4 @@
-"""The two ways to wait. The pipeline is one coroutine that awaits nothing but its host.
+"""The ways to wait. The pipeline is one coroutine that awaits nothing but its host.
 
 The blocking host never suspends, so sync callers drive the pipeline with no event loop.
 """
@@ -12,7 +12,7 @@ from inspect import isawaitable, iscoroutinefunction
 from typing import Any, ClassVar, TypeVar
 
 from toolreg.base import Body, Context
-from toolreg.bridge import Job, run_in_thread, run_sync
+from toolreg.bridge import Job, run_in_thread, run_sync, start_task
 
 T = TypeVar("T")
 
@@ -20,6 +20,7 @@ _NEVER_AWAITABLE = frozenset({str, dict, list, int, float, bool, type(None)})
 
 
 class Host(abc.ABC):
+    #: Whether the caller is sync code, so that async tools belong on the shared loop.
     blocking: ClassVar[bool]
 
     @abc.abstractmethod
@@ -108,5 +109,30 @@ class _Async(Host):
         return isinstance(error, KeyboardInterrupt)
 
 
+class _Relay(_Async):
+    """Waits for a sync caller's batch on a loop apart, so that no tool can stall the others."""
+
+    blocking = True
+
+    async def invoke(self, body: Body, arguments: Any, context: Context) -> Any:
+        run: Any = body.run
+        if body.arun:
+            return await self.finish(body.arun(arguments, context))
+        return await self.ask(run, arguments, context)
+
+    async def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return await self.settle(await run_in_thread(lambda: function(*arguments)))
+
+    async def finish(self, awaitable: Awaitable[T]) -> T:
+        job = start_task(awaitable, blocking=True)
+        try:
+            await job.await_done()
+        finally:
+            if job.stop and not job.done():
+                job.stop()
+        return job.result()
+
+
 BLOCKING: Host = _Blocking()
 ASYNC: Host = _Async()
+RELAY: Host = _Relay()

@@ -22,18 +22,43 @@ class RateLimit:
     def __init__(self, count: int, period: float) -> None:
         self._period = period
         self._starts: deque[float] = deque(maxlen=count)
+        self._count = count
+        self._waiting = 0
+        self._gate = Slots(1)
         self._lock = threading.Lock()
 
     async def wait(self, host: Host, timeout: float | None) -> None:
+        """Only real starts are recorded, so a caller that is cancelled uses up nothing."""
         with self._lock:
-            now = time.monotonic()
-            full = len(self._starts) == self._starts.maxlen
-            delay = max(0.0, self._starts[0] + self._period - now) if full else 0.0
-            if timeout is not None and delay > timeout:
+            if timeout is not None and (delay := self._delay(self._waiting)) > timeout:
                 raise RateLimited(f"The tool's rate limit is reached. Try again in {delay:.1f} s.")
-            self._starts.append(now + delay)
-        if delay:
-            await host.sleep(delay)
+            self._waiting += 1
+        try:
+            await self._gate.acquire(host, None)
+        except BaseException:
+            self._leave(started=False)
+            raise
+        started = False
+        try:
+            while delay := self._delay(0):
+                await host.sleep(delay)
+            started = True
+        finally:
+            self._leave(started)
+            self._gate.release()
+
+    def _leave(self, started: bool) -> None:
+        with self._lock:
+            self._waiting -= 1
+            if started:
+                self._starts.append(time.monotonic())
+
+    def _delay(self, ahead: int) -> float:
+        """How long a caller waits with so many others ahead of it."""
+        rounds, place = divmod(ahead, self._count)
+        index = place - (self._count - len(self._starts))
+        first = self._starts[index] + self._period - time.monotonic() if index >= 0 else 0.0
+        return max(0.0, first) + rounds * self._period
 
 
 class Slots:

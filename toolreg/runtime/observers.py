@@ -8,6 +8,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,8 +54,9 @@ class Watch:
     """Follows one call for the observers. Nothing that they raise reaches the call."""
 
     def __init__(
-        self, observers: tuple[Observer, ...], masker: Masker, name: str, call_id: str
+        self, host: Host, observers: tuple[Observer, ...], masker: Masker, name: str, call_id: str
     ) -> None:
+        self._host = host
         self._observers = observers
         self._masker = masker
         self._name = masker.mask(name)
@@ -72,7 +74,7 @@ class Watch:
         self._request = request
         self._arguments = Flattener(_MAX_ARGUMENTS, self._masker.mask).flatten(request.checked)
 
-    async def ended(self, host: Host, result: ToolResult | None) -> None:
+    async def ended(self, result: ToolResult | None) -> None:
         """Tell the observers. No result means that the caller was interrupted."""
         request = self._request
         event = CallEvent(
@@ -91,13 +93,16 @@ class Watch:
         with self._guard("closing a span"), self._open:
             for observer in self._observers:
                 with self._guard(observer):
-                    await host.settle(observer(event))
+                    own = dataclasses.replace(event, arguments=deepcopy(event.arguments))
+                    await self._host.settle(observer(own))
 
     @contextlib.contextmanager
     def _guard(self, observer: object) -> Iterator[None]:
         try:
             yield
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if self._host.is_interruption(error):
+                raise
             name = getattr(observer, "__qualname__", type(observer).__name__)
             self._masker.log(logging.ERROR, f"The observer {name} failed", error)
 

@@ -68,7 +68,7 @@ class Pipeline:
         recipe: Callable[[], BaseTool] | None = None,
     ) -> Pipeline:
         """A tool's pipeline. `recipe` builds it in a worker, where a copy would not do."""
-        attributes = {k: v for k, v in vars(tool).items() if isinstance(v, str)}
+        attributes = {k: v for k, v in vars(tool).items() if _may_hold_secrets(k, v)}
         surroundings.masker.learn(tool.cfg, attributes)
         body = tool._body(surroundings.provided)
         body.settings = {**tool.cfg, **body.settings}
@@ -76,7 +76,7 @@ class Pipeline:
             body.settings, {k: v for k, v in body.provided.items() if isinstance(v, str)}
         )
         executor = None
-        if policy.executor == "process":
+        if policy.executor == "process" and not tool._stays_inline:
             from toolreg.runtime.process import ProcessExecutor
 
             executor = ProcessExecutor(name, body, recipe or partial(_itself, tool))
@@ -95,7 +95,7 @@ class Pipeline:
         if self._is_followed:
             call = call or ToolCall(self.name, given)
             if observers := self._surroundings.observers:
-                watch = Watch(observers, self._surroundings.masker, self.name, call.id)
+                watch = Watch(host, observers, self._surroundings.masker, self.name, call.id)
         repairs = list(call._repairs) if call else []
         try:
             if call and call.error:
@@ -114,13 +114,13 @@ class Pipeline:
         except BaseException as error:
             if host.is_interruption(error):
                 if watch:
-                    await watch.ended(host, None)
+                    await watch.ended(None)
                 raise
             result = self._presenter.failure(error, repairs)
         if call:
             result.call_id = call.id
         if watch:
-            await watch.ended(host, result)
+            await watch.ended(result)
         return result
 
     async def perform(self, host: Host, given: Any, context: Context) -> Any:
@@ -152,6 +152,12 @@ class Pipeline:
     def close(self) -> None:
         if self._governor:
             self._governor.executor.close()
+
+
+def _may_hold_secrets(name: str, value: Any) -> bool:
+    """A key, or a small mapping such as headers; not a schema, nor the data that a tool serves."""
+    is_schema = name in ("parameters", "parameters_schema", "_schema")
+    return isinstance(value, str) or (type(value) is dict and len(value) <= 50 and not is_schema)
 
 
 def _itself(tool: BaseTool) -> BaseTool:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import toolreg.errors as errors
 from toolreg.errors import ToolConfigError, clip, report, suggest
 from toolreg.importing import load_object
 from toolreg.schema.values import Limits
@@ -87,13 +89,14 @@ def _approval(value: Any) -> tuple[Predicate, ...]:
 
 def _retry_on(value: Any) -> Predicate:
     tests = [
-        (load_object(item) if ":" in item else getattr(builtins, item))
+        (load_object(item) if ":" in item else (vars(builtins) | vars(errors))[item])
         if isinstance(item, str)
         else item
         for item in (value if isinstance(value, list | tuple | set) else [value])
     ]
     kinds = tuple(test for test in tests if isinstance(test, type))
-    if not all(map(callable, tests)) or not all(issubclass(k, BaseException) for k in kinds):
+    usable = all(callable(test) and not inspect.iscoroutinefunction(test) for test in tests)
+    if not usable or not all(issubclass(kind, BaseException) for kind in kinds):
         raise TypeError
     return lambda error: (
         isinstance(error, kinds) or any(test(error) for test in tests if test not in kinds)
@@ -106,7 +109,7 @@ POLICY_KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "timeout": ("a number of seconds above 0", _number(float, 1e-9, 1e9)),
     "executor": ("'inline' or 'process'", _executor),
     "retries": ("a whole number", _number(int, 0)),
-    "retry_on": ("exception classes, their names, or a predicate", _retry_on),
+    "retry_on": ("exception classes, their names, or a sync predicate", _retry_on),
     "idempotent": ("true or false", _flag),
     "rate_limit": ("calls per period, such as '10/s' or '100/m'", _rate),
     "max_concurrency": _COUNT,

@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from multiprocessing.connection import Pipe
 from typing import Any
 
@@ -20,7 +20,7 @@ from toolreg.bridge import Job, start_thread
 from toolreg.errors import ToolConfigError, ToolError, clip, describe
 from toolreg.markers import Secret
 from toolreg.runtime import travel
-from toolreg.runtime.executors import Executor
+from toolreg.runtime.executors import Executor, Start
 from toolreg.runtime.request import Request
 from toolreg.runtime.retries import OutcomeUnknown
 
@@ -143,19 +143,30 @@ class ProcessExecutor(Executor):
             "module, and its settings and injected values must be picklable."
         )
 
-    async def start(self, request: Request) -> Job[Any]:
+    @contextlib.asynccontextmanager
+    async def reserve(self, request: Request) -> AsyncIterator[Start]:
         if travel.is_importing:
             raise _UnguardedScript(
                 "the tool was called while its own module was being imported. "
                 "Put the script's work under `if __name__ == '__main__':`."
             )
         host, context = request.host, self._body.reaching(request.context)
+        if self._body.reads is None:  # `**kwargs` takes everything, most of it meant for others.
+            context = {key: value for key, value in context.items() if travel.can_travel(value)}
         message = self._pack((request.checked, context), context)
         # If the caller gives up meanwhile, the new worker is simply there for the next one.
         while (worker := self._take()) is None:
             starting = start_thread(self._warm_up, blocking=host.blocking)
             await host.wait(starting, None)
             starting.result()
+        reserved = [worker]
+        try:
+            yield lambda: self._start(reserved.pop(), message, host.blocking)
+        finally:
+            if reserved:
+                self._keep(worker)
+
+    def _start(self, worker: _Worker, message: bytes, blocking: bool) -> Job[Any]:
         turn = threading.Lock()  # Taken by whichever comes first: the answer, or the stop.
 
         def call() -> Any:
@@ -167,7 +178,7 @@ class ProcessExecutor(Executor):
                 else:
                     worker.end()
 
-        job = start_thread(call, blocking=host.blocking)
+        job = start_thread(call, blocking=blocking)
         job.stop = lambda: worker.kill() if turn.acquire(blocking=False) else None
         return job
 

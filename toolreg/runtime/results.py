@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from toolreg.errors import ToolError, ToolServiceError, describe
 from toolreg.markers import live_secrets
 from toolreg.messages import ContentItem, ToolResult
-from toolreg.rendering import Flattener, compact, is_small_and_flat
+from toolreg.rendering import Flattener, collect, compact, is_small_and_flat
 from toolreg.runtime.secrets import Masker
 
 _MAX_ERROR = 2000
@@ -28,7 +28,7 @@ class Presenter:
         limit, masker = self._limit, self._masker
         masking = masker.known or live_secrets
         if repairs and masking:
-            repairs = [*map(masker.mask, repairs)]
+            repairs = [*map(masker.mask_message, repairs)]
         if type(value) is str:
             plain = not masking and len(value) <= limit and value.isascii()
             output = value if plain else self._shown(value, limit)
@@ -52,8 +52,8 @@ class Presenter:
         expected = isinstance(error, ToolError) and not isinstance(error, ToolServiceError)
         level = logging.DEBUG if expected and not error.__cause__ else logging.WARNING
         self._masker.log(level, f"Tool {self._name!r} failed", error)
-        text = self._shown(describe(error), _MAX_ERROR)
-        repairs = [*map(self._masker.mask, repairs)]
+        text = _capped(self._masker.mask_message(describe(error)), _MAX_ERROR)
+        repairs = [*map(self._masker.mask_message, repairs)]
         return ToolResult(self._name, False, error=text, repairs=repairs, error_kind=kind)
 
     def _special(self, value: Any, repairs: list[str]) -> ToolResult | None:
@@ -62,6 +62,8 @@ class Presenter:
             return replace(self.success(str.__str__(value), repairs), value=value)
         if isinstance(value, ToolResult):
             return self._restate(value, repairs)
+        if isinstance(value, Iterator):
+            return self.success(collect(value), repairs)
         if parts := _as_parts(value):
             shown = self._parts(parts)
             output = _capped("\n".join(map(str, shown)), 2 * self._limit + _MAX_ERROR)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from traceback import format_exception
 from typing import Any
+from urllib.parse import unquote
 
 from toolreg.errors import ToolConfigError, ToolError
 from toolreg.markers import MASK, MIN_SECRET_LENGTH, Secret, live_secrets, spellings
@@ -23,7 +24,9 @@ _URL_PASSWORD = re.compile(r"://[^/\s:@]*+:([^/\s@]++)@")
 
 
 def is_sensitive(key: object) -> bool:
-    return isinstance(key, str) and bool(_SENSITIVE_KEY.search(key))
+    return (
+        isinstance(key, str) and key not in ("PWD", "OLDPWD") and bool(_SENSITIVE_KEY.search(key))
+    )
 
 
 def find_secrets(value: Any, sensitive: bool = False, depth: int = 20) -> Iterator[str]:
@@ -31,10 +34,17 @@ def find_secrets(value: Any, sensitive: bool = False, depth: int = 20) -> Iterat
     if isinstance(value, str):
         if isinstance(value, Secret):
             yield str(value)
-        found = _URL_PASSWORD.findall(value)
+        found = [form for text in _URL_PASSWORD.findall(value) for form in (text, unquote(text))]
         if sensitive:
             found += [value.strip(), _SCHEME.sub("", value, count=1).strip()]
         yield from (text for text in found if len(text) >= MIN_SECRET_LENGTH)
+    elif hasattr(type(value), "get_secret_value"):  # pydantic's SecretStr.
+        yield from find_secrets(value.get_secret_value(), sensitive=True)
+    elif depth and hasattr(type(value), "model_dump"):
+        yield from find_secrets(dict(value), sensitive, min(depth - 1, 3))
+    elif depth and hasattr(type(value), "__dataclass_fields__"):
+        fields = {name: getattr(value, name, None) for name in value.__dataclass_fields__}
+        yield from find_secrets(fields, sensitive, min(depth - 1, 3))
     elif depth and isinstance(value, Mapping):
         for key, item in value.items():
             yield from find_secrets(item, sensitive or is_sensitive(key), depth - 1)
@@ -69,16 +79,29 @@ class Masker:
                 text = text.replace(form, MASK)
         return text
 
+    def mask_message(self, text: str) -> str:
+        """`mask`, and also the start of a secret that a message has shortened with "..."."""
+        text = self.mask(text)
+        if "..." in text:
+            for form in (*self.known, *(forms[0] for forms in live_secrets.copy().values())):
+                for start in set(re.findall(rf"{re.escape(form[:8])}.{{0,300}}?(?=\.\.\.)", text)):
+                    text = text.replace(f"{start}...", MASK) if form.startswith(start) else text
+        return text
+
     def clean(self, error: ToolError) -> ToolError:
         """The error, or a masked one without its causes if a secret shows anywhere in it."""
         text = _traceback(error)
-        return error if self.mask(text) == text else ToolConfigError(self.mask(str(error)))
+        return (
+            error
+            if self.mask_message(text) == text
+            else ToolConfigError(self.mask_message(str(error)))
+        )
 
     def log(self, level: int, message: str, error: BaseException) -> None:
         """Log an exception with its traceback. It is attached only if it holds no secret."""
         if logger.isEnabledFor(level):
             text = _traceback(error)
-            if (masked := self.mask(text)) == text:
+            if (masked := self.mask_message(text)) == text:
                 logger.log(level, "%s", self.mask(message), exc_info=error)
             else:
                 logger.log(level, "%s\n%s", self.mask(message), masked)

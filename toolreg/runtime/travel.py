@@ -30,7 +30,16 @@ class _Pickler(pickle.Pickler):
             self.files[top] = path = getattr(sys.modules.get(top), "__file__", None)
             if top == "__main__" and not (path and os.path.isfile(path)):
                 raise pickle.PicklingError(f"{obj.__qualname__} is not defined in a file")
+        if isinstance(obj, BaseException) and isinstance(type(obj).__init__, types.FunctionType):
+            return _exception, (type(obj), obj.args), vars(obj)
         return NotImplemented
+
+
+def _exception(kind: type[BaseException], args: tuple[Any, ...]) -> BaseException:
+    """Rebuilt without its constructor, which often takes other arguments than it passes on."""
+    error = kind.__new__(kind)
+    error.args = args
+    return error
 
 
 class _Unpickler(pickle.Unpickler):
@@ -76,3 +85,11 @@ def unpack(data: bytes) -> Any:
     unpickler = _Unpickler(buffer)
     unpickler.files = files
     return unpickler.load()
+
+
+def can_travel(value: Any) -> bool:
+    try:
+        pack(value)
+    except Exception:
+        return False
+    return True

@@ -58,7 +58,7 @@ def _reply(step: Callable[[bytes], Any], message: bytes) -> bytes:
     try:
         reply = pack((outcome, trace, secrets))
         if type(outcome) is not str:
-            unpack(reply)  # Many an exception pickles, and then cannot be built again.
+            unpack(reply)  # Some things pickle, and then cannot be built again.
         return reply
     except Exception:
         return pack((ToolError(describe(outcome)) if trace else to_data(outcome), trace, secrets))

@@ -40,14 +40,14 @@ class Checker:
                 arguments = self._mend(arguments, limits, repairs, digits, budget)
                 survey(arguments, limits.depth, whole)
             if digits or (whole and self._may_want_integer(whole)):
-                settle = Settle(budget or Budget(_SECONDS), digits)
+                settle = Settle(budget or Budget(_SECONDS), digits, self._integer_keys)
                 arguments, faults = settle.visit(self._graph.root, arguments)
                 if faults:
                     raise refusal(Fault(path, f"{problem}.") for path, problem in faults)
         except (OutOfTime, RecursionError):
             raise ToolArgumentError(
-                "The arguments do not have the types that the schema asks for, and are too large "
-                "to convert. Send less, with exact types."
+                "The arguments hold too many values that need converting to the schema's types. "
+                "Send fewer at a time."
             ) from None
         return arguments
 

@@ -14,6 +14,9 @@ from toolreg.schema.values import Path, show, show_path
 _MAX_FAULTS = 5
 _MAX_LINE = 175
 
+#: A pattern that is added to dates. A refusal puts it in words.
+NOT_A_NUMBER = r"[^0-9.eE+-]|[0-9]-"
+
 _EXPECTED = {
     "enum": "one of {}",
     "const": "{}",
@@ -103,10 +106,13 @@ class Explainer:
             return [_mismatch(branches, value)]
         # The branch meant is the one whose tag matches, else the one that is least wrong.
         best = min(candidates, key=lambda faults: (sum(map(_is_tag, faults)), len(faults)))
-        first = [faults[0] for faults in candidates]
-        tied = len(set(first)) > 1 and all(len(faults) == len(best) for faults in candidates)
-        if tied and (all(map(_is_tag, first)) or all(f.keyword == "required" for f in first)):
-            forms = "; or ".join(f"{show_path(f.path)}: {f.problem[:-1]}" for f in first)
+        tags = [tag for faults in candidates if (tag := next(filter(_is_tag, faults), None))]
+        tied = all(len(f) == len(best) and f[0].keyword == "required" for f in candidates)
+        telling = (
+            tags if len(tags) == len(candidates) else [f[0] for f in candidates] if tied else []
+        )
+        if len(set(telling)) > 1:
+            forms = "; or ".join(f"{show_path(f.path)}: {f.problem[:-1]}" for f in telling)
             return [Fault((), f"must fit one form. Either {forms}.", "anyOf")]
         return best
 
@@ -126,6 +132,8 @@ def _limit_fault(keyword: str, phrase: str, rule: Any, value: Any) -> Fault:
     counted = keyword.startswith(("min", "max")) and isinstance(value, str | list | dict)
     got = show(len(value) if counted else value, 40)
     problem = f"expected {phrase.format(show(rule, 70))}, got {got}."
+    if rule == NOT_A_NUMBER:
+        problem = f"expected an ISO 8601 date, such as 2026-01-31, got {got}."
     if keyword == "enum" and isinstance(value, str):
         problem += suggest(value, [option for option in rule if isinstance(option, str)])
     return Fault((), problem, keyword)

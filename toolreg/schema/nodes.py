@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -24,10 +24,38 @@ _REGEX_BYTES = 100 * 1024 * 1024  # `\w{1,255}` is large once it knows all of Un
 _MAX_BACKTRACKS = 20_000
 _MAY_MATCH = ("pattern", "patternProperties", "$ref")
 
+
+class _UniqueItems:
+    """Stands in for the validator's own, which is quadratic on large numbers."""
+
+    def __init__(self, parent_schema: Schema, value: Any, schema_path: list[str | int]) -> None:
+        self._applies = value is True
+
+    def validate(self, instance: Any) -> None:
+        applies = self._applies and isinstance(instance, list)
+        if applies and len({*map(_identity, instance)}) < len(instance):
+            raise ValueError("repeated items")
+
+
+def _identity(value: Any) -> Hashable:
+    """Equal as JSON Schema has it: 1 and 1.0 are, 1 and true are not."""
+    if type(value) is dict:
+        return frozenset([(key, _identity(item)) for key, item in value.items()])
+    if type(value) is list:
+        return tuple(map(_identity, value))
+    # As text, because numbers can be chosen to share a hash.
+    return repr(int(value) if type(value) is float and value.is_integer() else value)
+
+
 # In order of preference: linear time before backtracking, and Python's reading of `\w` and `\d`
 # before JavaScript's.
 _OPTIONS: list[dict[str, Any]] = [
-    {"offline": True, "validate_formats": False, "pattern_options": engine}
+    {
+        "offline": True,
+        "validate_formats": False,
+        "pattern_options": engine,
+        "keywords": {"uniqueItems": _UniqueItems},
+    }
     for engine in (
         RegexOptions(_REGEX_BYTES, syntax="engine"),
         RegexOptions(_REGEX_BYTES, syntax="ecma262"),
@@ -234,11 +262,17 @@ class Node:
             return any("integer" in near.types for node in nodes if node for near in node.nearby)
 
         keys: set[str | None] = set()
-        for node in map(self._graph.node, walk(self.schema)):
-            if wants_integer([node.one("additionalProperties"), *node.patterned.values()]):
+        pending, seen = [self], {self}
+        while pending:
+            node = pending.pop()
+            others = [node.one("additionalProperties"), *node.patterned.values()]
+            items = [node.one("items"), node.one("additionalItems")]
+            items += node._many("items") + node._many("prefixItems")
+            if wants_integer(others):
                 return None
             keys.update(key for key, child in node.properties.items() if wants_integer([child]))
-            items = [node.one("items"), node.one("additionalItems")]
-            if wants_integer(items + node._many("items") + node._many("prefixItems")):
-                keys.add(None)
+            keys.update([None] if wants_integer(items) else [])
+            linked = {*filter(None, (*node.nearby, *node.properties.values(), *others, *items))}
+            pending += linked - seen
+            seen |= linked
         return keys

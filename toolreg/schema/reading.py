@@ -40,9 +40,10 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)[\w+-]*+\s*+")
 # What follows one of these is a result that the model made up, not more arguments.
 _STOP_WORD = re.compile(r"Observation\s*+:|✿(?:RESULT|RETURN)✿")
-_MARKER = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_]{1,40}\]")
+# Closing tags, special tokens, and an opening tag with nothing after it.
+_MARKER = re.compile(r"<[/|｜][^<>\s]{1,40}>|<\w{1,40}>\s*+\Z|\[/?[A-Z_]{1,40}\]")
 _DATA = re.compile(
-    r"""[\[{"\d=] | :\s*+[\w'] | (?<!\w)' | '(?!\w) | ^[\s\]}]*+,\s*+\w
+    r"""[\[{"\d=] | [:\uff1a]\s*+\S | <\w{1,40}[\s>] | (?<!\w)' | '(?!\w) | ^[\s\]}]*+,\s*+\w
     | \b(?:[Tt]rue|[Ff]alse|null|None)\b""",
     re.VERBOSE,
 )
@@ -110,7 +111,9 @@ def within_size(given: str | bytes, limit: int) -> str:
             text = given if isinstance(given, str) else given.decode()
             if len(text.encode()) <= limit:
                 return text
-    except UnicodeError:
+    except UnicodeDecodeError:
+        raise ToolArgumentError("The arguments are not UTF-8 text.") from None
+    except UnicodeEncodeError:
         raise lone_surrogate() from None
     raise ToolArgumentError(f"The arguments are too large: the limit is {limit:,} bytes.")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 from toolreg.errors import ToolArgumentError
@@ -93,7 +94,7 @@ class _Edits:
                 del self.value[key]
             else:
                 self.value[key] = reading.value
-        if len(self.notes) < _MAX_NOTES:
+        if reading.notes and len(self.notes) < _MAX_NOTES:
             self.notes += tuple(((key, *path), note) for path, note in reading.notes)
 
 
@@ -191,6 +192,13 @@ class Settle(_Rewrite):
     was sent, if the float would lose any of it.
     """
 
+    def __init__(
+        self, budget: Budget, digits: Digits | None, keys: Container[str | None] | None
+    ) -> None:
+        super().__init__(budget, digits)
+        self._keys = keys
+        self._forms: dict[Node, Node | None] = {}
+
     def concerns(self, node: Node, value: Any) -> bool:
         return True
 
@@ -200,13 +208,38 @@ class Settle(_Rewrite):
         edits = _Edits(value)
         for key, child in node.children(value):
             item = edits.value[key]
-            kind = type(item)
-            if kind is dict or kind is list or (kind is float and self._may_change(item)):
+            if not self._may_change(key, item):
+                continue
+            if type(item) is float:  # There may be very many, so they skip the general walk.
+                number = self._number_node(child)
+                edits.put(key, self._number(number, item) if number else self.visit(child, item))
+            else:
                 edits.put(key, self.visit(child, item))
         return Reading(edits.value, edits.notes)
 
-    def _may_change(self, number: float) -> bool:
-        return number.is_integer() or id(number) in (self.digits or ())
+    def _may_change(self, key: str | int, item: Any, look_inside: bool = True) -> bool:
+        kind = type(item)
+        if kind is dict and look_inside:
+            return any(self._may_change(k, v, look_inside=False) for k, v in item.items())
+        if kind is not float:
+            return kind is dict or kind is list
+        wanted = self._keys is None or (key if type(key) is str else None) in self._keys
+        return (wanted and item.is_integer()) or id(item) in (self.digits or ())
+
+    def _number_node(self, node: Node) -> Node | None:
+        """The one node that judges a number here, unless that depends on the number."""
+        if node not in self._forms:
+            self.budget.spend()
+            open_to = [n for n in node.nearby if not n.linked and fits(n, 0.5)]
+            simple = all(
+                n.schema.keys().isdisjoint(("if", "not")) and not (n.linked and n.types)
+                for n in node.nearby
+            )
+            # Beside a plain string, a decimal's digits as text would be taken for that string.
+            if any(n.schema == {"type": "string"} for n in node.nearby):
+                open_to = [node if n.schema.get("format") == "decimal" else n for n in open_to]
+            self._forms[node] = open_to[0] if simple and len(open_to) == 1 else None
+        return self._forms[node]
 
     def _number(self, node: Node, number: float) -> Reading:
         if self.digits and id(number) in self.digits and node.schema.get("format") == "decimal":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
+from inspect import signature
 from typing import Any
 
 from toolreg.base import BaseTool
@@ -60,8 +61,7 @@ def override_tool(name: str, replacement: Any) -> Iterator[None]:
     """
     original, own = TOOL_REGISTRY.entry(name), TOOL_REGISTRY.own_entry(name)
     if not isinstance(replacement, BaseTool | type):
-        policy = (original.pinned or original.tool_class).policy
-        replacement = _stand_in(name, replacement, {**policy, "executor": "inline"})
+        replacement = _stand_in(name, replacement, original)
     TOOL_REGISTRY.add(name, Entry.of(replacement), allow_overwrite=True)
     try:
         yield
@@ -72,9 +72,13 @@ def override_tool(name: str, replacement: Any) -> Iterator[None]:
             del TOOL_REGISTRY[name]
 
 
-def _stand_in(name: str, function: Any, policy: dict[str, Any]) -> type[BaseTool]:
+def _stand_in(name: str, function: Any, original: Entry) -> type[BaseTool]:
     def keep_own_settings(self: CallableTool, cfg: Mapping[str, Any] | None = None) -> None:
         self.cfg = {k: v for k, v in (cfg or {}).items() if k in self._setting_names}
 
-    generated = define(function, name, policy=policy).tool_class()
-    return type(name, (generated,), {"__init__": keep_own_settings})
+    # A `Mock` or a `lambda **arguments` says nothing of its parameters, so it takes the real ones.
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in signature(function).parameters.values())
+    parameters = original.create({}).parameters_schema if takes_any else None
+    policy = (original.pinned or original.tool_class).policy
+    generated = define(function, name, parameters=parameters, policy=policy).tool_class()
+    return type(name, (generated,), {"__init__": keep_own_settings, "_stays_inline": True})

@@ -13,8 +13,10 @@ from toolreg.base import BaseTool, Context, Provided
 from toolreg.bridge import drive
 from toolreg.errors import (
     ToolConfigError,
+    ToolDefinitionError,
     ToolError,
     ToolNotFoundError,
+    describe,
     report,
     suggest,
 )
@@ -98,12 +100,19 @@ class Toolbox(Mapping[str, BaseTool]):
                     self._add(resolved)
             except ToolError as error:
                 faults[position] = masker.clean(error)
+            except Exception as error:  # From a property of the tool's, for instance.
+                broken = ToolDefinitionError(f"A tool's declaration raised {describe(error)}")
+                broken.__cause__ = error
+                faults[position] = masker.clean(broken)
         return faults
 
     def _add(self, resolved: Resolved) -> None:
         name, tool = resolved.name, resolved.tool
         policy = combine(self._policy, read_policy(tool.policy, f"tool {name!r}"), resolved.policy)
-        pipeline = Pipeline.of(tool, name, policy, self._surroundings, resolved.recipe)
+        recipe = None if policy.executor == "inline" else resolved.recipe()
+        pipeline = Pipeline.of(tool, name, policy, self._surroundings, recipe)
+        if not isinstance(tool.description or "", str):
+            raise ToolDefinitionError(f"The description of {name!r} must be a string.")
         if name in self._tools:
             logger.warning("The function_list repeats the name %r; the last one wins", name)
         self._tools[name] = tool
@@ -143,7 +152,13 @@ class Toolbox(Mapping[str, BaseTool]):
         Raises:
             ToolDefinitionError: A schema cannot be expressed, or strict mode's limits are passed.
         """
-        return definitions(self._tools, format, strict=strict, spelled=self._wire_names)
+        return self._definitions(format, strict)
+
+    def _definitions(self, format: str, strict: bool, insist: bool = False) -> list[dict[str, Any]]:
+        mask = self._surroundings.masker.mask
+        return definitions(
+            self, format, strict=strict, spelled=self._wire_names, insist=insist, mask=mask
+        )
 
     def format_tools_prompt(self) -> str:
         """The tools and how to call them, for the system prompt of the `text` format."""

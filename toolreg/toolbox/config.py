@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Box = TypeVar("Box", bound="Toolbox")
 
 _KEYS = ("version", "imports", "function_list", "policy", "llm")
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
+_VARIABLE = re.compile(r"\$(\$?)\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?")
 _PATH_KEY = re.compile(
     r"(?i)(?!.*(?:api|url|json|xml|route|endpoint|import|key)_paths?$)"
     r"(?:.*_)?(?:path|dir|directory|directories|folder|file)s?"
@@ -32,7 +32,7 @@ class Config:
     """One config file. Faults gather in `faults`, so that a user sees them together."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = Path(os.path.expanduser(path))
         self.faults: list[str] = []
         self._folder = os.path.dirname(os.path.abspath(self.path))
         self._variables: dict[str, str] = {}
@@ -70,7 +70,7 @@ class Config:
             for position, error in box._add_all(entries).items():
                 self.faults.append(f"{labels[position]}: {error}")
         masker = Masker(self._variables, self._document)
-        self.faults = [*map(masker.mask, self.faults)]
+        self.faults = [*map(masker.mask_message, self.faults)]
         return box
 
     def section(self, key: str) -> Any:
@@ -152,6 +152,10 @@ class Config:
         escaped, name, default = match.groups()
         if escaped:
             return match[0][1:]
+        if not name:
+            forms = "${NAME} or ${NAME:-default}; write $${ to keep the text"
+            self.faults.append(f"{place}: a variable is written {forms}.")
+            return match[0]
         value = os.environ.get(name)
         if value is None and default is None:
             self.faults.append(

@@ -97,10 +97,14 @@ def _parse_yaml(text: str) -> Any:
             cause = "YAML is indented with spaces, and this is a tab"
         elif mark and text[: mark.index].endswith("$"):
             cause = "inside {...} or [...], a ${VARIABLE} ends early: put it in quotes"
+        elif re.search("alias|anchor|the tag|tag handle", cause):  # These quote the value.
+            cause = "a value that starts with !, * or & is a tag or an alias; put it in quotes"
         elif "another document" in cause:
             cause = "it holds more than one YAML document"
         place = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
         raise ValueError(f"{cause}{place}") from None
+    except KeyError:
+        raise ValueError("a value does not fit its !!tag") from None
     except yaml.YAMLError:
         raise ValueError("it holds control characters; save it as UTF-8 text") from None
 

@@ -11,6 +11,7 @@ from typing import Any
 from toolreg.base import BaseTool, ToolSource
 from toolreg.errors import ToolConfigError, ToolError, describe, suggest
 from toolreg.importing import load_object
+from toolreg.kinds.files import BaseToolWithFileAccess
 from toolreg.kinds.function import CallableTool
 from toolreg.registry.catalogue import TOOL_REGISTRY
 from toolreg.registry.entries import Entry, construct, require_name
@@ -28,12 +29,23 @@ class Resolved:
     cfg: dict[str, Any] | None = None
     policy: dict[str, Any] = field(default_factory=dict)
 
-    @property
     def recipe(self) -> Callable[[], BaseTool] | None:
         """How a worker builds the tool anew, since a live one may hold a connection."""
         if self.cfg is None or isinstance(self.tool, CallableTool):
             return None
-        return partial(construct, type(self.tool), self.cfg)
+        # The folder is this process's to remove: a worker may be killed.
+        folder = (
+            {"work_dir": self.tool.work_dir}
+            if isinstance(self.tool, BaseToolWithFileAccess)
+            else {}
+        )
+        return partial(_rebuild, type(self.tool), self.cfg, {"name": self.name} | folder)
+
+
+def _rebuild(kind: type[BaseTool], cfg: dict[str, Any], attributes: dict[str, Any]) -> BaseTool:
+    tool = construct(kind, cfg)
+    vars(tool).update(attributes)
+    return tool
 
 
 def resolve(entry: Any) -> list[Resolved]:

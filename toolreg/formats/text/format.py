@@ -52,8 +52,8 @@ def tools_prompt(definitions: list[dict[str, Any]]) -> str:
         for tool in (definition["function"] for definition in definitions)
     )
     example = call_as_text("tool_name", '{"parameter": "value"}')
+    # The result tags go unmentioned: a small model that is shown them writes them itself.
     return (
         f"You can use these tools:\n{defuse(listed)}\n\n"
-        f"To use one, write this and then stop. You may write several in a row.\n{example}\n"
-        "Each result comes back in a tool_result or tool_error tag. Never write those yourself."
+        f"To call one or more, write this for each, and then wait for the results:\n{example}"
     )
