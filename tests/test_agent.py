@@ -166,6 +166,12 @@ def test_text_mode(run):
     assert result["content"].startswith('<tool_error name="calculator">\nDivision by zero')
     assert stored[-1]["content"] == "No answer."
 
+    later = ScriptedModel(
+        [{"role": "assistant", "content": [{"type": "text", "text": "Hi."}]}], tool_format="text"
+    )
+    assert run(Agent(["calculator"], later), stored + HELLO)[0]["content"] == "Hi."
+    assert later.requests[0]["messages"][3] == result
+
 
 def test_tools_get_the_messages_the_files_and_the_keywords(tmp_path):
     class Plain(BaseTool):

@@ -109,7 +109,7 @@ def test_text_is_yielded_as_it_arrives(serve):
 
     def respond(request):
         request.wfile.write(
-            b"HTTP/1.0 200 OK\r\n\r\n: ping\n\n" + events(chunk(content="Bl\u2028å"))[2]
+            b"HTTP/1.0 200 OK\r\n\r\ndata: ping\n\n" + events(chunk(content="Bl\u2028å"))[2]
         )
         request.arrived_early = seen.wait(10)
         request.wfile.write(events(chunk(content="bær"))[2] + b"data: [DONE]")
@@ -194,6 +194,7 @@ def test_429_and_5xx_are_retried_up_to_a_limit(endpoint):
             r"Bad key \*\*\* \(code 401\)",
         ),
         (events({"error": {"message": "No hunter2hunter2"}}), r"The model failed: No \*\*\*"),
+        ((400, {}, b"context too long"), "context too long"),
         ((200, JSON, b"<html>"), "no chat completion"),
         ((307, {"Location": "/elsewhere"}, b""), "code 307"),
     ],

@@ -372,3 +372,11 @@ def test_a_reply_of_another_format_is_not_taken_for_one_with_no_calls(format):
     if format != "text":
         with pytest.raises(ToolError, match="Check the format"):
             Toolbox().parse(REPLIES["openai"]("echo", {}), format)
+
+
+def test_d4_the_other_branches_fields_come_back_null_from_strict_mode():
+    branches = [fields([key], **{key: "string"}) | {"additionalProperties": False} for key in "ab"]
+    box = Toolbox([Echo({"anyOf": branches})])
+    assert flat(box.schemas(strict=True)[0])[1]["required"] == ["a", "b"]
+    assert box.call("echo", {"a": "x", "b": None}).value == {"a": "x"}
+    assert not box.call("echo", {"a": "x", "c": None}).success

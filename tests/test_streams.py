@@ -81,6 +81,21 @@ def outcome(stream):
             [[entry(0, "x", "f", A), entry(1, "x", "f", B)]],
             [("f", A), ("f", B)],
         ),
+        "arguments under a new id": (
+            [[entry(0, "x", "f", "")], [entry(0, "y", None, A)]],
+            [("f", A)],
+        ),
+        "no ids, the first with no arguments": (
+            [[entry(0, None, "f", "")], [entry(0, None, "g", B)]],
+            [("f", "{}"), ("g", B)],
+        ),
+        "no ids, names on their own": (
+            [
+                [entry(0, None, *pair)]
+                for pair in (("f", ""), (None, A), ("f", ""), (None, B), ("f", ""))
+            ],
+            [("f", A), ("f", B)],
+        ),
         "no arguments": ([[entry(0, "x", "f", "")]], [("f", "{}")]),
     }.values(),
 )
@@ -188,3 +203,23 @@ def test_d8_a_dropped_stream_runs_nothing_and_leaves_valid_json(format):
         stored = BOX.parse(history, format)
         assert [call.id for call in stored] == [call.id for call in BOX.parse(stream)]
         assert all(call.arguments in ({}, {"a": 1}, "{}", A) for call in stored)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [chunk(finish="error")],
+        [chunk(finish="out_of_resources")],
+        [{"error": {"code": 1}}, "[DONE]"],
+    ],
+)
+def test_a_stream_that_ends_badly_does_not_run_a_call_with_its_defaults(ending):
+    assert outcome(assemble([chunk(entry(0, "x", "f", "")), *ending])) == [None]
+
+
+def test_content_in_parts_and_chunks_in_the_sdks_wrapper():
+    thinking = {"type": "thinking", "thinking": "Hm."}
+    first = chunk(content=[thinking, {"type": "text", "text": "He"}])
+    stream = assemble([{"type": "chunk", "chunk": first}, chunk(content="llo", finish="stop")])
+    assert stream.text == "Hello"
+    assert stream.messages[0]["content"] == [thinking, {"type": "text", "text": "Hello"}]

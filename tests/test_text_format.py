@@ -83,6 +83,16 @@ SAMPLE = (
         ('<tool_call>{"name": "clock", "arguments": {}}}</tool_call>', [{}]),
         ('<tool_call>{"type": "function", "function": {"name": "clock"}}</tool_call>', [{}]),
         (f"```xml\n{CLOCK}\n```", [{}]),
+        (f"I strip the <think> tags.\n{CLOCK}\nAnd the </think> ones.", [{}]),
+        (f"Run `ls`.{CLOCK}", [{}]),
+        ("[clock()]\n[clock()]<end_of_turn>", [{}, {}]),
+        ("<|python_tag|>note(text=r'\\n'); clock()", [{"text": "\\n"}, {}]),
+        ("Thought: now. Action 1: [clock]\nAction Input 1: `{}`", [{}]),
+        ('Action: clock\nAction Input: "{}"', [{}]),
+        ("Action: clock\nAction Input: {} Observation 1: x\nAction: clock\nAction Input: {}", [{}]),
+        (f"Action: clock\nAction Input: {{}}\n```\n{CLOCK}\n```", [{}]),
+        ('[TOOL_CALLS]clock[ARGS]{} Looking up "now".', [{}]),
+        (xml("use <parameter=x> tags"), [{"text": "use <parameter=x> tags"}]),
         (f"It's ``` or `x`, I don't mind.\n{CLOCK}", [{}]),
         (f"```python\nprint(1)\n```\n{CLOCK}", [{}]),
         (f"I'll use the <tool_call> tag for this one.\n{CLOCK}", [{}]),
@@ -148,6 +158,12 @@ def test_other_ways_to_write_a_call(text, expected):
         json.dumps({"example": CLOCK}),
         "[see(this)](a.html) for more.",
         "[print(x=1)]",
+        f"Like ``{CLOCK.replace(chr(10), '')}`` or `x = <tool_call>clock</tool_call>`.",
+        "So:\n````md\n" + '```tool_call\n{"name": "clock"}\n```\n' * 2 + "````",
+        f"Steps:\n1. ```xml\n{CLOCK}\n   ```",
+        "You write <tool_call>clock</tool_call> in the reply.",
+        "Qwen wraps calls in <tool_call> tags",
+        "Use <function=name> syntax",
         "Action: restart the server\nAction: none\nAction Input: none",
         "Final Answer: write\nAction: clock\nAction Input: {}",
         f"<|channel|>final<|message|>Like so: {CLOCK}<|return|>",
@@ -169,6 +185,10 @@ def test_prose_holds_no_call(text):
         '<tool_call>{"name": "clock", "zone": "UTC"}</tool_call>',
         '<tool_call>{"name": "nope", "arguments": {}}</tool_call>',
         "<|python_tag|>[note('a')]",
+        "<function=note><parameter=text>a<parameter=n>2</parameter></function>",
+        "<tool_call>note<arg_key>text</arg_key><arg_value>a\n<arg_key>n</arg_key><arg_value>2"
+        "</arg_value></tool_call>",
+        '[TOOL_CALLS]note[ARGS]{"text": "print("}")"}',
         "<|python_tag|>[note(text=open('x').read())]",
         '[TOOL_CALLS]note[ARGS]{"text": "a"}{"text": "b"}',
         xml("a\n</parameter>\n<parameter=text>\nb"),
@@ -192,6 +212,7 @@ def test_s7_an_unreadable_call_is_an_error_and_costs_no_other(text):
             "<function=clock>\n",
             "<function=cl",
         ),
+        '<function=note>\n<parameter=text>\n<function name="a">\n</function>\nhalf',
         *("[TOOL_CALLS]", "[TOOL_CALLS]clock[AR", "[TOOL_CALLS]clock[ARGS]", '[note(text="a'),
         *("Action: clock\nAction In", "Action: clock\nAction Input: ", "✿FUNCTION✿: clock\n"),
         *(
@@ -279,3 +300,12 @@ def test_unclosed_tags_run_nothing(piece):
 )
 def test_a_stream_shows_the_prose_and_holds_back_the_call(marker):
     assert streamed(f"One <b>moment</b>.\n{marker}")[1] == "One <b>moment</b>.\n"
+
+
+@pytest.mark.parametrize(
+    "text", ["[1] Smith says so.", "Plan\nAction: call a plumber.", "x is a[0]"]
+)
+def test_what_a_stream_held_back_in_vain_comes_out_at_the_end(text):
+    stream, shown = streamed(text)
+    assert shown + stream.flush() == text
+    assert streamed(CLOCK)[0].flush() == ""

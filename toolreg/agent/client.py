@@ -97,8 +97,12 @@ def _chunks(response: requests.Response, masker: Masker) -> Iterator[Any]:
     from toolreg.net import http
 
     with response, _masked(masker), contextlib.suppress(OSError, HTTPError, ValueError):
-        for data in filter(None, http.server_events(response)):
-            yield data if data == "[DONE]" else _unless_error(json.loads(data))
+        for data in http.server_events(response):
+            if data == "[DONE]":
+                yield data
+                return
+            if data.startswith("{"):  # Anything else is a keep-alive.
+                yield _unless_error(json.loads(data))
 
 
 def _unless_error(reply: Any, needed: str | None = None) -> Any:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from toolreg.errors import ToolConfigError
-from toolreg.formats.common import Message, as_dict
+from toolreg.formats.common import Message, as_dict, text_of
 from toolreg.formats.media import IMAGES, link_of, media_of
 from toolreg.messages import ContentItem, ToolResult
 
 #: The key under which the history holds text for a `raw_params` tool, where that is not JSON.
 RAW_TEXT = "_text"
 
+_ERROR = "Error: "
 _NOT_RUN = "The call was not run: it was not approved, or the run was interrupted."
 
 
@@ -66,8 +67,8 @@ def for_the_wire(messages: list[Message]) -> list[Message]:
     return wire
 
 
-def as_text(wire: list[Message], prompt: str, failed: Container[str]) -> list[Message]:
-    """The same conversation for a model with no native calls. `failed` holds call ids."""
+def as_text(wire: list[Message], prompt: str) -> list[Message]:
+    """The same conversation for a model with no native calls."""
     from toolreg.formats.text.format import call_as_text
     from toolreg.formats.text.scanner import Scanner
 
@@ -78,21 +79,29 @@ def as_text(wire: list[Message], prompt: str, failed: Container[str]) -> list[Me
         converted.append(message)
         if not calls:
             continue
-        content = message.get("content") or ""
+        content = text_of(message.get("content"))
         if not Scanner(content, None).found:  # The turn was made with native calls.
             written = [
                 call_as_text(c["function"]["name"], c["function"]["arguments"]) for c in calls
             ]
             message["content"] = "\n".join([content, *written]).lstrip()
-        tagged = []
-        for call in calls:
-            text, worked = results[call["id"]]["content"], call["id"] not in failed
-            result = ToolResult(
-                call["function"]["name"], worked, text if worked else "", error=text
-            )
-            tagged.append(result.to_message())
+        tagged = [
+            _tagged(c["function"]["name"], text_of(results[c["id"]]["content"])) for c in calls
+        ]
         converted.append({"role": "user", "content": "\n".join(tagged)})
     return with_system(converted, prompt, first=False)
+
+
+def _tagged(name: str, content: str) -> str:
+    if content.startswith(_ERROR):
+        return ToolResult(name, False, error=content.removeprefix(_ERROR)).to_message()
+    return ToolResult(name, output=content).to_message()
+
+
+def result_message(result: ToolResult, as_text: bool) -> Message:
+    """A Chat message has no field for failure, and the text format needs to know of one later."""
+    mark = _ERROR if as_text and not result.success else ""
+    return {"role": "tool", "tool_call_id": result.call_id, "content": mark + result._text()}
 
 
 def with_system(messages: list[Message], text: str | None, first: bool = True) -> list[Message]:

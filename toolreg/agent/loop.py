@@ -50,6 +50,7 @@ class Agent:
         if not (llm is None or isinstance(llm, Mapping) or callable(getattr(llm, "chat", None))):
             raise ToolConfigError("llm must be a mapping, or have chat(messages, tools, stream).")
         self._model = ChatClient(llm) if isinstance(llm, Mapping) else llm
+        self._as_text = getattr(self._model, "tool_format", None) == "text"
         self._system_message = system_message
         self._max_steps = max_steps
         entries = function_list if tools is None else tools
@@ -140,8 +141,7 @@ class Agent:
             )
         past = history.as_messages(given)
         new: list[Message] = []
-        failed: set[str] = set()
-        as_text = getattr(self._model, "tool_format", None) == "text"
+        as_text = self._as_text
         strict = getattr(self._model, "strict", False) is True
         tools = self.toolbox._definitions("text" if as_text else "openai", strict, insist=True)
         calls = self.pending(past)
@@ -152,19 +152,16 @@ class Agent:
                     host, calls, past + new, () if step else approved, context
                 )
                 done = [result for result in results if result.error_kind != "needs_approval"]
-                new += [
-                    {"role": "tool", "tool_call_id": r.call_id, "content": r._text()} for r in done
-                ]
-                failed.update(str(result.call_id) for result in done if not result.success)
+                new += [history.result_message(result, as_text) for result in done]
                 yield list(new)
                 if len(done) < len(calls):
                     return
             if step == self._max_steps:
                 break
-            turn = Turn(self._model, self.toolbox, host)
+            turn = Turn(self._model, self.toolbox, host, as_text)
             wire = history.with_system(history.for_the_wire(past + new), self._system_message)
             if as_text:
-                wire = history.as_text(wire, self.toolbox.format_tools_prompt(), failed)
+                wire = history.as_text(wire, self.toolbox.format_tools_prompt())
             async with contextlib.aclosing(
                 turn.ask(messages=wire, tools=[] if as_text else tools, stream=stream)
             ) as growing:

@@ -9,8 +9,8 @@ from typing import Any
 
 from toolreg.agent.history import RAW_TEXT
 from toolreg.errors import ToolServiceError
-from toolreg.formats.common import CUT_OFF, Message, as_dict, get, history_text
-from toolreg.formats.openai import may_be_cut
+from toolreg.formats.common import CUT_OFF, Message, as_dict, get, history_text, text_of
+from toolreg.formats.openai import NORMAL_ENDS, may_be_cut
 from toolreg.formats.reading import read_calls
 from toolreg.formats.streams.assembler import DROPPED, StreamAssembler
 from toolreg.formats.streams.chat import ChatStream
@@ -26,11 +26,11 @@ from toolreg.toolbox.box import Toolbox
 class Turn:
     """After `ask`, `message` is fit for the history and `calls` are ready to run."""
 
-    def __init__(self, model: Any, box: Toolbox, host: Host) -> None:
+    def __init__(self, model: Any, box: Toolbox, host: Host, as_text: bool) -> None:
         self._model = model
         self._box = box
         self._host = host
-        self._as_text = getattr(model, "tool_format", None) == "text"
+        self._as_text = as_text
         self.message: Message = {}
         self.calls: list[ToolCall] = []
 
@@ -92,7 +92,7 @@ class Turn:
         message = {k: v for k, v in message.items() if v is not None}
         message = message | {"role": "assistant", "content": message.get("content", "")}
         if self._as_text and not calls:
-            stopped = bool(choices) and get(choices[0], "finish_reason") == "length"
+            stopped = bool(choices) and get(choices[0], "finish_reason") not in NORMAL_ENDS
             calls = self._written_calls(message, stopped)
             items = [{} for _ in calls]
         if streamed and not reply.finished:
@@ -112,8 +112,9 @@ class Turn:
         from toolreg.formats.text.format import calls_of
         from toolreg.formats.text.scanner import Scanner
 
-        scanner = Scanner(message["content"], self._box._any_name)
-        message["content"] = message["content"][: scanner.end]
+        text = text_of(message["content"])
+        scanner = Scanner(text, self._box._any_name)
+        message["content"] = text[: scanner.end]
         calls = calls_of(scanner)
         if stopped and calls and may_be_cut(calls[-1].arguments):
             calls[-1].error = CUT_OFF

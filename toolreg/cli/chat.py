@@ -13,7 +13,7 @@ from toolreg.agent.loop import Agent
 from toolreg.cli.output import print_json
 from toolreg.cli.project import Project
 from toolreg.errors import ToolConfigError, ToolServiceError, clip
-from toolreg.formats.common import Message
+from toolreg.formats.common import Message, text_of
 from toolreg.formats.streams.text import TextStream
 from toolreg.messages import ToolCall
 from toolreg.rendering import compact
@@ -64,23 +64,22 @@ class Chat:
         return status
 
     def _answer(self, messages: list[Message], new: list[Message]) -> None:
-        printed: dict[int, str] = {}
+        """Run the agent, keeping `new` up to date, and print each reply as it grows."""
+        position, seen, prose = -1, "", TextStream()
         with self._project.running():
             for new[:] in self._agent.run(messages):
-                position = len(new) - 1
-                if not self._as_json and new and new[-1]["role"] == "assistant":
-                    self._print_more(printed, position, new[-1])
-        if not self._as_json and new:
-            self._print(
-                new[-1].get("content", "").removeprefix(printed.get(len(new) - 1, "")) + "\n"
-            )
-
-    def _print_more(self, printed: dict[int, str], position: int, message: Message) -> None:
-        prose, before = TextStream().feed(message["content"]), printed.get(position, "")
-        self._print(prose.removeprefix(before) if prose.startswith(before) else f"\n{prose}")
-        printed[position] = prose
-        if prose and "tool_calls" in message:
-            self._print("\n")
+                if self._as_json or not new or new[-1]["role"] != "assistant":
+                    continue
+                text = text_of(new[-1]["content"])
+                if len(new) != position or not (text.startswith(seen) or seen.startswith(text)):
+                    self._print("\n" if seen and len(new) == position else "")  # It was retried.
+                    position, seen, prose = len(new), "", TextStream()
+                piece, seen = text[len(seen) :], text
+                self._print(prose.feed(piece) if self._agent._as_text else piece)
+                if text and "tool_calls" in new[-1]:
+                    self._print("\n")
+        if not self._as_json:
+            self._print(f"{prose.flush()}\n")
 
     def _print(self, text: str) -> None:
         click.echo(_safe(text), file=self._out, nl=False)

@@ -35,8 +35,8 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def keep_stdout() -> None:
     """Until the command ends, what workers and subprocesses print goes to standard error."""
-    original = sys.stdout
-    if original is None or original is not sys.__stdout__:
+    original: Any = sys.stdout
+    if sys.stdout is not sys.__stdout__:
         return
     original.flush()
     sys.stdout = own = os.fdopen(os.dup(1), "w", encoding=original.encoding, errors="replace")

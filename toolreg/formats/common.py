@@ -93,6 +93,13 @@ def as_dict(source: Any) -> dict[str, Any]:
     return dict(source)
 
 
+def text_of(content: Any) -> str:
+    """A Chat message's text, whether its content is a string or a list of parts."""
+    if isinstance(content, list):
+        return "".join(get(part, "text") or "" for part in content if get(part, "type") == "text")
+    return content or ""
+
+
 def make_calls(found: Iterable[tuple[Any, Any, Any]], last_is_cut: bool = False) -> list[ToolCall]:
     """Calls from each name, arguments and id."""
     calls = [

@@ -8,6 +8,8 @@ from toolreg.formats import strict
 from toolreg.formats.common import Answer, Format, Message, Offer, get, history_object, make_calls
 from toolreg.messages import ToolCall
 
+NORMAL_ENDS = (None, "", "stop", "tool_calls", "tool_call", "function_call", "eos", "eos_token")
+
 
 class ChatLike(Format):
     """The shape of Chat's definitions and calls, without OpenAI's own limits."""
@@ -43,7 +45,7 @@ class ChatLike(Format):
             for item in get(message, "tool_calls") or ()
             for function in [get(item, "function", "custom") or item]
         ]
-        stopped = get(choice, "finish_reason", "done_reason") in ("length", "content_filter")
+        stopped = get(choice, "finish_reason", "done_reason") not in NORMAL_ENDS
         return make_calls(found, stopped and bool(found) and may_be_cut(found[-1][1]))
 
 

@@ -58,7 +58,10 @@ def post_json(
 def check_status(response: requests.Response, url: str) -> None:
     if response.status_code >= 300:
         with response:
-            detail = error_text(next(response.iter_content(_CHUNK), b"")) or response.reason
+            body = next(response.iter_content(_CHUNK), b"")
+        is_page = body.lstrip().startswith((b"<", b"{"))
+        plain = "" if is_page else clip(body.decode(errors="replace").strip(), 300)
+        detail = error_text(body) or plain or response.reason
         raise ToolServiceError(
             code=response.status_code,
             message=f"{shown(url)} answered: {detail or 'an error'}",

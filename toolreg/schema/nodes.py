@@ -221,6 +221,12 @@ class Node:
         return found
 
     @cached_property
+    def rival_fields(self) -> set[str]:
+        """The fields of all the root's branches, if this is one of them."""
+        branches = self._graph.root.nearby
+        return {name for node in branches if self in branches for name in node.properties}
+
+    @cached_property
     def has_patterns(self) -> bool:
         """Whether a pattern may apply here or below."""
         return any(not s.keys().isdisjoint(_MAY_MATCH) for s in walk(self.schema))

@@ -121,7 +121,7 @@ class Mend(_Rewrite):
             item = edits.value[key]
             if child.accepts(item):
                 continue
-            if item is None and key in node.properties and key not in node.required:
+            if item is None and key not in node.required and self._is_field(node, key):
                 edits.put(key, Reading(None, (((), "dropped null"),)), drop=True)
                 continue
             mended = self.visit(child, item)
@@ -130,6 +130,13 @@ class Mend(_Rewrite):
             if failures == _MAX_FAILURES:
                 break
         return Reading(edits.value, edits.notes)
+
+    @staticmethod
+    def _is_field(node: Node, key: Any) -> bool:
+        """Strict mode folds a union into one object, so other branches' fields come as null."""
+        return key in node.properties or (
+            node.schema.get("additionalProperties") is False and key in node.rival_fields
+        )
 
     def _unquote(self, node: Node, text: str) -> Reading:
         if not admits(node, text):
@@ -235,10 +242,11 @@ class Settle(_Rewrite):
                 n.schema.keys().isdisjoint(("if", "not")) and not (n.linked and n.types)
                 for n in node.nearby
             )
-            # Beside a plain string, a decimal's digits as text would be taken for that string.
-            if any(n.schema == {"type": "string"} for n in node.nearby):
-                open_to = [node if n.schema.get("format") == "decimal" else n for n in open_to]
             self._forms[node] = open_to[0] if simple and len(open_to) == 1 else None
+            # Beside a plain string, a decimal's digits as text would be taken for that string.
+            is_decimal = any(n.schema.get("format") == "decimal" for n in open_to)
+            if is_decimal and any(n.schema == {"type": "string"} for n in node.nearby):
+                self._forms[node] = node
         return self._forms[node]
 
     def _number(self, node: Node, number: float) -> Reading:

@@ -40,6 +40,10 @@ class StreamAssembler:
         """Take one event, as an SDK object or a dict, and return any text to show for it."""
         return self._stream.feed(event)
 
+    def flush(self) -> str:
+        """At the end of a `text` stream: the prose that `feed` held back in case it was a call."""
+        return self._stream.flush()
+
     @property
     def finished(self) -> bool:
         """Whether the provider has marked the reply's end."""

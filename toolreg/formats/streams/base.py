@@ -24,6 +24,9 @@ class Stream(abc.ABC):
     def messages(self) -> list[Message]:
         """The model's turn, in a form that the provider will take back."""
 
+    def flush(self) -> str:
+        return ""
+
     def errors(self) -> dict[int, str]:
         """What only the stream can know to be wrong, by the call's position."""
         return {}

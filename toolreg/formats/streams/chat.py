@@ -7,7 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolreg.formats.common import Message, as_dict, get, history_text
+from toolreg.formats.common import Message, as_dict, get, history_text, text_of
+from toolreg.formats.openai import NORMAL_ENDS
 from toolreg.formats.streams.base import Stream
 from toolreg.messages import made_up_id
 
@@ -22,6 +23,8 @@ class _Draft:
     pieces: list[str] = field(default_factory=list)
     extras: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
+    #: Its name came again, alone: the start of another call, if arguments follow.
+    named_again: bool = False
 
     @property
     def is_open(self) -> bool:
@@ -50,20 +53,27 @@ class ChatStream(Stream):
     def __init__(self) -> None:
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
         self._extras: dict[str, Any] = {}
+        self._parts: list[Any] = []
         self._drafts: list[_Draft] = []
+        self._failed = False
         self._by_index: dict[Any, _Draft] = {}
         self._finish_reason: str | None = None
 
     def feed(self, event: Any) -> str:
         if event == "[DONE]":
-            self.finished = True
+            self.finished = not self._failed
             return ""
+        event = get(event, "chunk") or event  # The SDK's `stream()` helper wraps each chunk.
         choice = next((c for c in get(event, "choices") or () if not get(c, "index")), None)
-        if reason := get(choice, "finish_reason"):
-            self._finish_reason, self.finished = reason, True
+        self._finish_reason = get(choice, "finish_reason") or self._finish_reason
+        self._failed |= bool(get(event, "error")) or self._finish_reason in ("error", "abort")
+        self.finished = bool(self.finished or self._finish_reason) and not self._failed
         delta = as_dict(get(choice, "delta") or {})
         for entry in delta.pop("tool_calls", None) or ():
             self._add(dict(entry))
+        if isinstance(parts := delta.get("content"), list):
+            self._parts += [part for part in parts if get(part, "type") != "text"]
+            delta["content"] = text_of(parts)
         for key, value in delta.items():  # The text, and reasoning under whatever name it has.
             if isinstance(value, str):
                 self._texts[key].append(value)
@@ -71,7 +81,7 @@ class ChatStream(Stream):
                 self._extras.setdefault(key, []).extend(value)
             elif value is not None:
                 self._extras[key] = value
-        return text if isinstance(text := delta.get("content"), str) else ""
+        return str(delta.get("content") or "")
 
     def _add(self, entry: dict[str, Any]) -> None:
         index, call_id = entry.pop("index", None), entry.pop("id", None) or ""
@@ -92,17 +102,15 @@ class ChatStream(Stream):
         current = self._by_index.get(index)
         if call_id and current and current.id == call_id:
             return current if name in ("", current.name) or not current.pieces else self._new()
-        if call_id:
-            same = [draft for draft in self._drafts if draft.id == call_id and not name]
-            if same:
-                return same[-1]
-            return current if current and not current.id and current.is_open else self._new()
-        if current:
-            # With no ids and one index, only a name shows where the next call begins.
-            if name and current.pieces and (name != current.name or self._differs(current, piece)):
-                return self._new()
+        if same := [
+            draft for draft in self._drafts if call_id and draft.id == call_id and not name
+        ]:
+            return same[-1]
+        if current and not call_id:
+            return self._same_or_next(current, name, piece)
+        if current and not current.id and current.is_open:
             return current
-        if name:
+        if name or not piece:
             return self._new()
         open_drafts = [draft for draft in self._drafts if draft.is_open]
         if len(open_drafts) == 1:
@@ -110,6 +118,19 @@ class ChatStream(Stream):
         for draft in (suspects := open_drafts or [self._new()]):
             draft.error = _STRAY
         return suspects[-1]
+
+    def _same_or_next(self, current: _Draft, name: str, piece: str) -> _Draft:
+        """With one index and no new id, only a name shows where the next call begins."""
+        if name and current.name and name != current.name and (current.pieces or not current.id):
+            return self._new()
+        if name and self._differs(current, piece):
+            return self._new()
+        if current.named_again and piece.startswith("{") and not current.is_open:
+            draft = self._new()
+            draft.name = current.name
+            return draft
+        current.named_again = bool(name and not piece and current.pieces)
+        return current
 
     @staticmethod
     def _differs(draft: _Draft, piece: str) -> bool:
@@ -128,7 +149,9 @@ class ChatStream(Stream):
         return {"content": ""} | self._extras | texts | {"role": "assistant"}
 
     def reply(self) -> Any:
-        message, cut = self.partial(), self._finish_reason == "length"
+        message, cut = self.partial(), self._finish_reason not in NORMAL_ENDS
+        if self._parts:
+            message["content"] = [*self._parts, {"type": "text", "text": message["content"]}]
         if self._drafts:
             message["tool_calls"] = [
                 {

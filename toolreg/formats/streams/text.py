@@ -12,7 +12,7 @@ from toolreg.formats.text.scanner import CALL_START, Scanner
 #: The end of the text so far, where it could still grow into a marker.
 _UNDECIDED = re.compile(
     r"(?:[<\[✿][^\s<\[]{0,24}(?: \w{0,8}){0,2}|`{1,3}\w{0,9}"
-    r"|(?<![^\n])[ *]{0,10}(?:A[ction*]{0,8})?)\Z"
+    r"|(?<![^\n])[ \t]{1,8}|\*{0,2}(?:\bA[ction* \d]{0,12})?)\Z"
 )
 
 
@@ -25,12 +25,26 @@ class TextStream(Stream):
         self._pieces: list[str] = []
         self._held: str | None = ""
         self._before = ""
+        self._shown = 0
 
     def feed(self, event: Any) -> str:
         """Returns the prose up to the first sign of a call."""
         if not isinstance(event, str):
             raise TypeError(f"A text stream takes strings, not {type(event).__name__}.")
         self._pieces.append(event)
+        prose = self._prose(event)
+        self._shown += len(prose)
+        return prose
+
+    def flush(self) -> str:
+        """What was held back, if it turned out to be no call."""
+        text = "".join(self._pieces)
+        if self._held is None and Scanner(text, None).found:
+            return ""
+        rest, self._shown = text[self._shown :], len(text)
+        return rest
+
+    def _prose(self, event: str) -> str:
         if self._held is None:
             return ""
         text, start = self._before + self._held + event, len(self._before)

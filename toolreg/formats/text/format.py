@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
-from toolreg.formats.common import Answer, Message, get, make_calls
+from toolreg.formats.common import Answer, Message, get, make_calls, text_of
 from toolreg.formats.openai import ChatLike
 from toolreg.formats.text.scanner import Scanner
 from toolreg.messages import ToolCall, defuse
@@ -22,6 +22,7 @@ class Text(ChatLike):
         text = source if isinstance(source, str) else get(source, "content", "text")
         if text is None and get(source, "role"):
             return []
+        text = text_of(text) if isinstance(text, list) else text
         if not isinstance(text, str):
             raise self.not_a_reply(reply)
         return calls_of(Scanner(text, known))

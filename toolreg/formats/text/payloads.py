@@ -17,11 +17,12 @@ MALFORMED = 'The call could not be read. Write it as {"name": ..., "arguments": 
 _MEMBER = re.compile(r"""(["']?)(\w+)\1\s*:\s*(.*)""", re.DOTALL)
 _QUOTED = re.compile(r"""(["'])([^"'\\\n]{1,200})\1""")
 _NAMED = re.compile(rf"""["']?name["']?\s*:\s*["']({NAME})["']""")
-_FENCE = re.compile(r"\s*+(?:```[\w-]*+\s*+)?")
+_FENCE = re.compile(r"\s*+(?:```[\w-]*+\s*+|`(?=\{))?")
 _BETWEEN = re.compile(r"[\s;,]*+(?=\{)")
 # More of the arguments, after a brace that closed them too early.
-_LEFTOVER = re.compile(r"""[\s}\]]*+,\s*+(?:["']|\w+\s*:)|[^<\[`✿\n"]{0,200}+\"""")
+_LEFTOVER = re.compile(r"""[\s}\]]*+,\s*+(?:["']|\w+\s*:)|[^<\[`✿\n]{0,200}?"\s*[}\]]""")
 _CALL = re.compile(rf"({NAME})\(")
+_PYTHON = re.compile(rf"[\s;,]*+(\[\s*+)?({NAME})\(")
 _KEYWORD = re.compile(r"([\w\-]+)\s*=(?!=)\s*(.+)", re.DOTALL)
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _END_OF_TEXT = re.compile(r"\n(?=Observation|Action\s*:|Thought\s*:)|✿|<[/|｜]|\[TOOL_|\Z")
@@ -90,9 +91,7 @@ def arguments_at(text: str, position: int, name: str, call_id: str | None = None
     if not text.startswith("{", start):
         stop = _END_OF_TEXT.search(text, position)
         end = stop.start() if stop else len(text)
-        # Without brackets, only the marker after it shows that the text is whole.
-        cut = end == len(text) and text[start:].strip() not in ("None", "null")
-        unfinished = cut and (start == len(text) or text[start] in "`\"'")
+        unfinished = start == len(text) or (end == len(text) and text[start] == "`")
         return [
             Found(name, text[position:end].strip(), call_id, CUT_OFF if unfinished else None)
         ], end
@@ -105,16 +104,17 @@ def arguments_at(text: str, position: int, name: str, call_id: str | None = None
 
 
 def python_calls_at(text: str, position: int) -> Read | None:
-    """`[name(key=value, ...), ...]`, or one such call without the brackets."""
-    start = skip_space(text, position)
-    listed = text.startswith("[", start)
-    first = _CALL.match(text, skip_space(text, start + listed))
-    if not first:
-        return None
-    end, members = span_at(text, start if listed else first.end() - 1)
-    if members is None:
-        return _unclosed(text, start, end, first[1])
-    return [*map(_python_call, members if listed else [text[start:end]])], end
+    """`[name(key=value, ...), ...]`, or such calls without the brackets, one after another."""
+    found: list[Found] = []
+    while first := _PYTHON.match(text, position):
+        listed = bool(first[1])
+        start = first.start(1 if listed else 2)
+        position, members = span_at(text, start if listed else first.end() - 1)
+        if members is None:
+            broken, position = _unclosed(text, start, position, first[2])
+            return found + broken, position
+        found += map(_python_call, members if listed else [text[start:position]])
+    return (found, position) if found else None
 
 
 def _python_call(source: str) -> Found:

@@ -25,7 +25,7 @@ _MAX_CALLS = 1000
 
 _CALL_MARKERS = {
     "hermes": "<tool_call>",
-    "fenced": r"(?:^[ \t]{0,8})?```tool_call\b",
+    "fenced": r"(?:^[ \t]{0,8})?(?<!`)```tool_call\b",
     "function": "<function=",
     "invoke": rf"<{tagged.DSML_PREFIX}invoke name=",
     "llama": r"<\|python_(?:tag|start)\|>",
@@ -33,7 +33,7 @@ _CALL_MARKERS = {
     "deepseek": "<[｜|]tool[▁_]call[▁_]begin[｜|]>",
     "group": r"<[｜|]tool[▁_]calls[▁_]begin[｜|]>|<[｜|]DSML[｜|][ \w]{0,15}calls>",
     "harmony": r"<\|(?:start|channel)\|>|\A ?to=functions\.",
-    "react": r"^[ \t]{0,8}\**Action\**[ \t]?:",
+    "react": r"\*{0,2}\bAction(?: \d{1,3})?\*{0,2} ?:",
     "qwen": "✿FUNCTION✿",
 }
 _OTHER_MARKERS = {
@@ -41,12 +41,12 @@ _OTHER_MARKERS = {
     "after_thought": r"</(?:seed:)?think(?:ing)?>|\[/THINK\]",
     "echo": r"<tool_(?:result|error|response)\b",
     "result": (
-        r"^[ \t]{0,8}\**Observation\**[ \t]?:|✿RESULT✿|\[TOOL_RESULTS\]|<[｜|]tool[▁_]output"
-        r"|<\|(?:observation|start_header_id|im_start|header_start)\|>"
+        r"\*{0,2}\bObservation(?: \d{1,3})?\*{0,2} ?:|✿RESULT✿|\[TOOL_RESULTS\]"
+        r"|<[｜|]tool[▁_]output|<\|(?:observation|start_header_id|im_start|header_start)\|>"
     ),
     "answer": r"^[ \t]{0,8}\**Final Answer\**[ \t]?:",
-    "code": r"^[ \t]{0,8}(?:```|~~~)",
-    "quoted": r"(?<!`)`(?=[<\[✿])[^`\n]{1,2000}+`",
+    "code": r"^[ \t]{0,8}(?:[-*] |\d{1,3}\. )?(?:`{3,}+(?![^`\n]*+`)|~{3,}+)",
+    "quoted": r"(?<!`)(?P<ticks>`{1,3}+)(?!`)[^\n]{1,2000}?(?<!`)(?P=ticks)(?!`)",
 }
 #: Where a call may begin. What comes before the first is safe to show as prose.
 CALL_START = re.compile("|".join([*_CALL_MARKERS.values(), r"\A\s*[\[{]"]), re.MULTILINE)
@@ -56,11 +56,12 @@ _MARKER = re.compile(
 
 _AFTER_THOUGHT = re.compile(_OTHER_MARKERS["after_thought"])
 _END_OF_ECHO = re.compile("</tool_(?:result|error|response)>")
-_END_OF_FENCE = re.compile(r"^[ \t]{0,8}(?:```|~~~)[`~]*+[ \t\r]*+$", re.MULTILINE)
+_END_OF_FENCE = re.compile(r"^[ \t]{0,8}(`{3,}+|~{3,}+)[ \t\r]*+$", re.MULTILINE)
 _CLOSING_FENCE = re.compile(r"\s*+```(?![\w`])")
 _END_OF_MESSAGE = re.compile(r"<\|(?:end|return|call)\|>")
 _BARE = re.compile(rf"""\s*+(?:```\w*+\s*+)?(?:(?:\[\s*+)?\{{\s*+["']|\[\s*+{NAME}\()""")
-_NOTHING_MORE = re.compile(r"[\s\];]*+(?:```\s*+)?(?:\Z|<\||</s>|Observation)")
+_NOTHING_MORE = re.compile(r"[\s\];]*+(?:```\s*+)?(?:\Z|<\||</s>|<end_of_turn>|Observation)")
+_IN_A_SENTENCE = re.compile(r" [a-z]")
 _FUNCTION = re.compile(rf"""["']?({NAME})["']?>""")
 _GLM = re.compile(rf"\s*+({NAME})\s*+(?=<arg_key>|</tool_call>|(?:<[\w/]*+)?\Z)")
 _HERMES_CLOSED = re.compile(r"[^<]{0,2000}+</tool_call>")
@@ -69,7 +70,7 @@ _SEPARATOR = "<[｜|]tool[▁_]sep[｜|]>"
 _DEEPSEEK = re.compile(rf"\s*+(?:function{_SEPARATOR}({NAME})|({NAME}){_SEPARATOR})")
 _HEADER = re.compile(r"(.{0,300}?)<\|message\|>", re.DOTALL)
 _RECIPIENT = re.compile(rf"to=(?:functions\.)?({NAME})")
-_REACT = re.compile(rf"\**[ \t]*+`?({NAME})`?\s++\**Action Input\**[ \t]?:\**")
+_REACT = re.compile(rf"""\**+\s*+[`\["']?({NAME})[`\]"']?\s++\**Action Input(?: \d+)?\** ?:\**""")
 _QWEN = re.compile(rf":?\s*+({NAME})\s*+✿ARGS✿:?")
 _LAST_WORD = re.compile(rf"[\s:*]*+({NAME})?")
 
@@ -84,7 +85,8 @@ class Scanner:
     def __init__(self, text: str, known: Container[str] | None) -> None:
         self._text = text
         self._known = known
-        self._fences_close = True
+        self._unclosed_fences: set[str] = set()
+        self._in_fence = False
         self._start = 0
         self._stopped = False
         self.found: list[Found] = []
@@ -93,22 +95,27 @@ class Scanner:
         position = self._begin(0)
         while len(self.found) < _MAX_CALLS and (marker := _MARKER.search(text, position)):
             reader: Callable[[re.Match[str]], Read | int] = getattr(self, f"_{marker.lastgroup}")
-            position = max(marker.end(), self._take(reader(marker)))
+            position = max(marker.end(), self._take(reader(marker), marker.start()))
         if len(self.found) >= _MAX_CALLS:
             self.found = [Found("", error=f"A reply may hold up to {_MAX_CALLS - 1} calls.")]
 
-    def _take(self, read: Read | int) -> int:
+    def _take(self, read: Read | int, start: int) -> int:
         if isinstance(read, int):
             return read
         found, end = read
         for call in () if self._stopped else found:
             if call.name or not self.found or self.found[-1].name:  # One nameless error will do.
                 self.found.append(call)
-        fence = found and _CLOSING_FENCE.match(self._text, end)
+        fenced = self._in_fence or "```" in self._text[start : start + 300].partition("{")[0]
+        fence = found and fenced and _CLOSING_FENCE.match(self._text, end)
         return fence.end() if fence else end
 
     def _is_tool(self, name: str) -> bool:
         return bool(name) and (self._known is None or name in self._known)
+
+    def _is_mention(self, start: int, end: int) -> bool:
+        """Whether a marker stands as a word in a sentence."""
+        return self._text[start - 1 : start] == " " and bool(_IN_A_SENTENCE.match(self._text, end))
 
     def _begin(self, position: int) -> int:
         """At the start of the reply proper, where Llama's calls need no marker."""
@@ -123,7 +130,7 @@ class Scanner:
         )
         meant = any(self._is_tool(c.name) and c.arguments is not None for c in found)
         if meant and _NOTHING_MORE.match(text, end):
-            return self._take((found, end))
+            return self._take((found, end), position)
         return end
 
     def _unreadable(self, marker: re.Match[str]) -> Read | int:
@@ -131,6 +138,9 @@ class Scanner:
         text, after = self._text, marker.end()
         word = _LAST_WORD.match(text, after)
         name = (word and word[1]) or ""
+        whole = _FUNCTION.match(text, after) if marker.lastgroup == "function" else None
+        if self._is_mention(marker.start(), whole.end() if whole else after):
+            return after
         tail = text[word.end() : word.end() + 40] if word else ""
         if len(tail) < 40 and not re.search(r"[\w,.;]\s+[\w,.;]|[.!?]\s*\Z", f"{name}{tail}"):
             return [Found(name, error=CUT_OFF)], len(text)
@@ -144,6 +154,10 @@ class Scanner:
         if text.startswith("<function=", skip_space(text, after)):
             return after
         if glm := _GLM.match(text, after):
+            bare = text.startswith("</tool_call>", glm.end())
+            end = glm.end() + len("</tool_call>") if bare else after
+            if self._is_mention(marker.start(), end) and not text.startswith("<arg_", glm.end()):
+                return end
             return tagged.GLM.read(text, glm.end(), glm[1])
         return self._llama(marker)
 
@@ -216,11 +230,15 @@ class Scanner:
         return match.end() if match else len(self._text)
 
     def _thought(self, marker: re.Match[str]) -> int:
+        if self._is_mention(*marker.span()) and marker.start() > self._start:
+            return marker.end()
         end = self._past(_AFTER_THOUGHT, marker.end())
         return self._begin(end) if marker.start() <= self._start else end
 
     def _after_thought(self, marker: re.Match[str]) -> int:
         """The template opened the reasoning in the prompt, so everything so far was a draft."""
+        if self._is_mention(*marker.span()):
+            return marker.end()
         self.found, self._stopped, self.end = [], False, len(self._text)
         return self._begin(marker.end())
 
@@ -243,12 +261,20 @@ class Scanner:
 
     def _code(self, marker: re.Match[str]) -> int:
         """Code shown in an answer is not a call, unless the block is all that the reply holds."""
-        closing = self._fences_close and _END_OF_FENCE.search(self._text, marker.end())
-        self._fences_close = bool(closing)
+        fence = marker[0].split()[-1][:8]
+        lines = (
+            ()
+            if fence in self._unclosed_fences
+            else _END_OF_FENCE.finditer(self._text, marker.end())
+        )
+        closing = next((line for line in lines if line[1].startswith(fence)), None)
         if not closing:
+            self._unclosed_fences.add(fence)
             return marker.end()
-        alone = marker.start() <= self._start and _NOTHING_MORE.match(self._text, closing.end())
-        return marker.end() if alone else closing.end()
+        if marker.start() <= self._start and _NOTHING_MORE.match(self._text, closing.end()):
+            self._in_fence = True
+            return marker.end()
+        return closing.end()
 
     def _quoted(self, marker: re.Match[str]) -> int:
         return marker.end()

@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     (?=["'\[\]{}(),<`✿]) (?:
       (?P<string> \"\"\"(?!\s*[,:\]}])(?:[^"\\]++|\\.|"(?!""))*+\"\"\"
                 | '''(?:[^'\\]++|\\.|'(?!''))*+'''
-                | "(?:[^"\\]++|\\.)*+" | (?<!\w)'(?:[^'\\]++|\\.)*+' )
+                | "(?:[^"\\]++|\\.)*+" | (?:(?<!\w)|(?<=\br))'(?:[^'\\]++|\\.)*+' )
     | (?P<unclosed> " | (?<!\w)' )
     | (?P<marker> <[/\w|｜] | \[TOOL_CALLS\] | ``` | ✿ )
     | (?P<open> [\[{(] ) | (?P<close> [\]})] ) | (?P<comma> , )
@@ -77,7 +77,10 @@ def python_as_json(value: str) -> str:
         piece = token.group()
         pieces.append(value[last : token.start()])
         last = token.end()
-        if token.lastgroup == "string":
+        if token.lastgroup == "string" and re.search(r"(?<!\w)r\Z", pieces[-1][-2:]):
+            pieces[-1] = pieces[-1][:-1]
+            piece = json.dumps(piece[3:-3] if piece[:3] in ('"""', "'''") else piece[1:-1])
+        elif token.lastgroup == "string":
             if not re.search(r"""\\[^\\'"nrtbfuUx\n]""", piece.replace("\\\\", "")):
                 with contextlib.suppress(SyntaxError, ValueError):
                     piece = json.dumps(ast.literal_eval(piece))

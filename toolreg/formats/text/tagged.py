@@ -25,6 +25,9 @@ class Tags:
     def __init__(self, call: str, opening: str, closing: str, end: str, lines: bool) -> None:
         self._lines = lines
         self._opening = re.compile(opening)
+        self._closing = re.compile(closing)
+        self._glued = re.compile(rf"(?<=[\w\n]){opening}")
+        self._after_call = re.compile(r"\s*+(?:</?tool_call>|<function=)")
         self._end = re.compile(end)
         self._either = re.compile(f"(?P<closing>{closing})|{opening}")
         goes_on = rf"\s*+(?:{opening}|{end}|</tool_call>|\Z)"
@@ -35,13 +38,15 @@ class Tags:
 
     def read(self, text: str, position: int, name: str) -> Read:
         values: dict[str, tuple[str, bool]] = {}
-        repeated = False
+        ambiguous = False
         while opening := self._opening.match(text, position := skip_space(text, position)):
             value, position = self._value(text, opening.end())
             entry = (value, 'string="false"' in opening[0])
-            repeated |= values.setdefault(opening[1].strip("\"' "), entry) != entry
+            # A tag glued to a value's text may begin the next argument, its closing tag left out.
+            ambiguous |= len(self._glued.findall(value)) > len(self._closing.findall(value))
+            ambiguous |= values.setdefault(opening[1].strip("\"' "), entry) != entry
         end = self._end.match(text, position)
-        if end and not repeated:
+        if end and not ambiguous:
             return [Found(name, _arguments(values))], end.end()
         cut = len(text) - position < 250 and text.find(">", position) < 0
         return [Found(name, error=CUT_OFF if cut else _MALFORMED)], end.end() if end else position
@@ -58,6 +63,8 @@ class Tags:
                 return self._trimmed(text[start : boundary.start()]), boundary.end()
             elif self._lines and text[boundary.start() - 1] == "\n":
                 # A closing tag may have been left out, unless one that nothing opened follows.
+                if boundary["end"] and not self._after_call.match(text, position):
+                    continue
                 stray = boundary["end"] and self._either.search(text, position)
                 if not (stray and stray["closing"]):
                     return self._trimmed(text[start : boundary.start()]), boundary.start()
