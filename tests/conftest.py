@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from hypothesis import HealthCheck, settings
 
-from toolreg import TOOL_REGISTRY
+from toolreg import TOOL_REGISTRY, get_registry
 from toolreg.testing import isolated_registry
 
 settings.register_profile(
@@ -24,10 +24,10 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _clean_registry():
     """Stricter than `tool_registry`: these tests also forget the modules that they import."""
-    before = TOOL_REGISTRY.registered()
+    before = set(get_registry().list_tools())
     with isolated_registry():
         yield
-    for name in TOOL_REGISTRY.registered().keys() - before.keys():
+    for name in set(get_registry().list_tools()) - before:
         del TOOL_REGISTRY[name]
 
 

@@ -17,11 +17,12 @@ from toolreg.errors import ToolConfigError
 from toolreg.formats.common import Message, history_object
 from toolreg.messages import ToolCall, ToolResult
 from toolreg.runtime.batch import run_batch
+from toolreg.runtime.closing import Closing
 from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
 from toolreg.toolbox.box import Toolbox
 
 
-class Agent:
+class Agent(Closing):
     """A small loop over a toolbox. It keeps no conversation: messages go in, and new ones come out.
 
     Args:
@@ -197,30 +198,11 @@ class Agent:
         ]
         return await run_batch(host, routed, approved)
 
-    def close(self) -> None:
-        """Close the toolbox, unless it was borrowed, and the connection to the endpoint."""
-        drive(self._close(BLOCKING))
-
-    async def aclose(self) -> None:
-        await self._close(ASYNC)
-
     async def _close(self, host: Host) -> None:
         if isinstance(self._model, ChatClient):
             self._model.close()
         if not self._borrowed:
             await self.toolbox._close(host)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
 
 Assistant = Agent

@@ -41,7 +41,7 @@ class Project:
     def names(self) -> list[str]:
         """With `--import`, what those modules registered; with nothing, all that is on offer."""
         self._import()
-        return list(TOOL_REGISTRY.registered() if self.imports else TOOL_REGISTRY)
+        return list(TOOL_REGISTRY._registered() if self.imports else TOOL_REGISTRY)
 
     @contextlib.contextmanager
     def toolbox(self, name: str | None = None, **options: Any) -> Iterator[Toolbox]:

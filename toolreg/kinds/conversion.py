@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin
 from pydantic import BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import ErrorDetails, SchemaError, core_schema
-from typing_extensions import TypedDict
+from typing_extensions import TypedDict, is_typeddict
 
 from toolreg.kinds.hints import is_union
 from toolreg.schema.checker import Checker
@@ -98,9 +98,12 @@ def _understood(hint: Any, parents: tuple[Any, ...] = ()) -> Any:
         members = {option.value: option for option in arguments if isinstance(option, Enum)}
         to_member = BeforeValidator(lambda value: members.get(value, value))
         return Annotated[hint, to_member] if members else hint
-    if typing.is_typeddict(hint) and sys.version_info < (3, 12) and hint not in parents:
+    if is_typeddict(hint) and hint not in parents:
         hints = typing.get_type_hints(hint, include_extras=True)
         fields = {name: _understood(field, (*parents, hint)) for name, field in hints.items()}
+        # Before Python 3.12, pydantic takes only the TypedDict of typing_extensions.
+        if fields == hints and (sys.version_info >= (3, 12) or not typing.is_typeddict(hint)):
+            return hint
         twin = TypedDict(hint.__name__, fields, total=False)  # type: ignore[misc]
         twin.__required_keys__ |= hint.__required_keys__ - {
             k for k, v in hints.items() if get_origin(v) is NotRequired

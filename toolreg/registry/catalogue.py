@@ -55,7 +55,7 @@ class Catalogue(MutableMapping[str, type[BaseTool]]):
         self._loading = threading.local()
         self._scopes: list[_Scope] = []
 
-    def add(self, name: str, entry: Entry, allow_overwrite: bool = False) -> None:
+    def _add(self, name: str, entry: Entry, allow_overwrite: bool = False) -> None:
         require_name(name, entry.origin)
         with self._lock:
             if getattr(self._loading, "active", False):
@@ -75,7 +75,7 @@ class Catalogue(MutableMapping[str, type[BaseTool]]):
             for scope in self._scopes:
                 scope.note(name, entry)
 
-    def entry(self, name: str) -> Entry:
+    def _entry(self, name: str) -> Entry:
         if found := self._own.get(name):
             return found
         if name not in self:
@@ -93,16 +93,16 @@ class Catalogue(MutableMapping[str, type[BaseTool]]):
             self._loaded.setdefault(name, found)
         return self._loaded[name]
 
-    def own_entry(self, name: str) -> Entry | None:
+    def _own_entry(self, name: str) -> Entry | None:
         return self._own.get(name)
 
-    def registered(self) -> dict[str, Entry]:
+    def _registered(self) -> dict[str, Entry]:
         """The application's own entries, in order."""
         with self._lock:
             return dict(self._own)
 
     @contextmanager
-    def isolated(self) -> Iterator[None]:
+    def _isolated(self) -> Iterator[None]:
         """Undo every change on leaving, except what modules did when first imported."""
         scope = _Scope()
         with self._lock:
@@ -144,15 +144,15 @@ class Catalogue(MutableMapping[str, type[BaseTool]]):
         return sum(1 for _ in self)
 
     def __getitem__(self, name: str) -> type[BaseTool]:
-        return self.entry(name).tool_class
+        return self._entry(name).tool_class
 
     def __setitem__(self, name: str, tool: Any) -> None:
-        self.add(name, Entry.of(tool), allow_overwrite=True)
+        self._add(name, Entry.of(tool), allow_overwrite=True)
 
     def __delitem__(self, name: str) -> None:
         """Unregister a name. A built-in that it shadowed comes back."""
         if name not in self:
-            self.entry(name)
+            self._entry(name)
         with self._lock:
             if self._own.pop(name, None) is None:
                 self._withdrawn.add(name)

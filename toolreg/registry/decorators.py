@@ -83,7 +83,7 @@ def register(
         )
         if description and "description" in fixed:
             raise ToolDefinitionError(f"The description of {name!r} is a property; change that.")
-        catalogue.add(name, Entry.of(given), allow_overwrite)
+        catalogue._add(name, Entry.of(given), allow_overwrite)
         if isinstance(given.name, str) and given.name != name and "name" not in fixed:
             given.name = name
         if description:
@@ -92,7 +92,7 @@ def register(
             given.policy = {**given.policy, **policy}
     else:
         definition = define(given, name, description, policy=policy)
-        catalogue.add(definition.name, Entry.of(definition.tool_class()), allow_overwrite)
+        catalogue._add(definition.name, Entry.of(definition.tool_class()), allow_overwrite)
         if catalogue is TOOL_REGISTRY or policy:
             definition.mark()
 

@@ -49,7 +49,7 @@ class FunctionTool(ToolSource):
         return self
 
     def get_function(self, name: str) -> BaseTool | None:
-        return self._catalogue.entry(name).pinned if name in self._catalogue else None
+        return self._catalogue._entry(name).pinned if name in self._catalogue else None
 
     def list_functions(self) -> list[str]:
         return list(self._catalogue)
@@ -61,4 +61,4 @@ class FunctionTool(ToolSource):
         return drive(unknown_tool(function, self._catalogue).run(BLOCKING, kwargs, {}))
 
     def _tools(self) -> list[BaseTool]:
-        return [entry.create({}) for entry in self._catalogue.registered().values()]
+        return [entry.create({}) for entry in self._catalogue._registered().values()]

@@ -48,7 +48,7 @@ def isolated_registry() -> Iterator[MutableMapping[str, type[BaseTool]]]:
 
     Tools registered by a module first imported inside it stay, since it will not run again.
     """
-    with TOOL_REGISTRY.isolated():
+    with TOOL_REGISTRY._isolated():
         yield TOOL_REGISTRY
 
 
@@ -59,16 +59,16 @@ def override_tool(name: str, replacement: Any) -> Iterator[None]:
     A function takes over the tool's policy, except its executor, so approval is still asked. It
     need not declare the settings that a config gives the real tool.
     """
-    original, own = TOOL_REGISTRY.entry(name), TOOL_REGISTRY.own_entry(name)
+    original, own = TOOL_REGISTRY._entry(name), TOOL_REGISTRY._own_entry(name)
     if not isinstance(replacement, BaseTool | type):
         replacement = _stand_in(name, replacement, original)
-    TOOL_REGISTRY.add(name, Entry.of(replacement), allow_overwrite=True)
+    TOOL_REGISTRY._add(name, Entry.of(replacement), allow_overwrite=True)
     try:
         yield
     finally:
         if own:
-            TOOL_REGISTRY.add(name, own, allow_overwrite=True)
-        elif TOOL_REGISTRY.own_entry(name):
+            TOOL_REGISTRY._add(name, own, allow_overwrite=True)
+        elif TOOL_REGISTRY._own_entry(name):
             del TOOL_REGISTRY[name]
 
 

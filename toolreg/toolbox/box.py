@@ -27,6 +27,7 @@ from toolreg.formats.reading import format_of, read_calls
 from toolreg.messages import ToolCall, ToolResult
 from toolreg.runtime.approval import Approver
 from toolreg.runtime.batch import Routed, run_batch
+from toolreg.runtime.closing import Closing
 from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
 from toolreg.runtime.observers import Observer
 from toolreg.runtime.pipeline import Pipeline, Surroundings, unknown_tool
@@ -36,7 +37,7 @@ from toolreg.toolbox.resolve import Resolved, resolve
 logger = logging.getLogger("toolreg")
 
 
-class Toolbox(Mapping[str, BaseTool]):
+class Toolbox(Mapping[str, BaseTool], Closing):
     """A read-only mapping from name to tool, fixed when it is built.
 
     It runs only what `function_list` names, and closes what it created.
@@ -225,13 +226,6 @@ class Toolbox(Mapping[str, BaseTool]):
     def _own_names(self) -> dict[str, str]:
         return {self._wire_names[name]: name for name in self._tools}
 
-    def close(self) -> None:
-        """Close the tools that this toolbox created, last first. A failure is logged."""
-        drive(self._close(BLOCKING))
-
-    async def aclose(self) -> None:
-        await self._close(ASYNC)
-
     async def _close(self, host: Host) -> None:
         for pipeline in self._pipelines.values():
             if pipeline.policy.executor != "inline":
@@ -244,18 +238,6 @@ class Toolbox(Mapping[str, BaseTool]):
             except Exception as error:
                 message = f"Closing the tool {tool.name!r} failed"
                 self._surroundings.masker.log(logging.WARNING, message, error)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
     def __getitem__(self, name: str) -> BaseTool:
         if name not in self._tools:

@@ -58,7 +58,7 @@ class ToolRegistry:
 
     def get(self, name: str) -> BaseTool | None:
         """The tool's one instance, made on first use."""
-        entry = self._catalogue.own_entry(name)
+        entry = self._catalogue._own_entry(name)
         if entry is None:
             return None
         if name not in self._instances or self._instances[name][0] is not entry:
@@ -66,10 +66,10 @@ class ToolRegistry:
         return self._instances[name][1]
 
     def has(self, name: str) -> bool:
-        return self._catalogue.own_entry(name) is not None
+        return self._catalogue._own_entry(name) is not None
 
     def list_tools(self) -> list[str]:
-        return list(self._catalogue.registered())
+        return list(self._catalogue._registered())
 
     def get_tools(self, tool_names: Iterable[str] | None = None) -> list[BaseTool]:
         """The named tools, or all. An unknown name is logged and left out."""

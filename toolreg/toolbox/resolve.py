@@ -96,7 +96,7 @@ def name_faults(given: Any) -> list[str]:
     """Whether an entry's name is known, for an entry that cannot be built."""
     try:
         if isinstance(given, str) and ":" not in given and given not in TOOL_REGISTRY:
-            TOOL_REGISTRY.entry(given)
+            TOOL_REGISTRY._entry(given)
     except ToolError as error:
         return [str(error)]
     return []
@@ -107,7 +107,7 @@ def _instantiate(given: Any, cfg: dict[str, Any]) -> list[Resolved]:
     if isinstance(given, str):
         if ":" in given and given not in TOOL_REGISTRY:
             return _instantiate(load_object(given), cfg)
-        name, entry = given, TOOL_REGISTRY.entry(given)
+        name, entry = given, TOOL_REGISTRY._entry(given)
     elif isinstance(given, ToolSource):
         return [found for tool in given._tools() for found in _instantiate(tool, cfg)]
     else:

@@ -1,0 +1,35 @@
+"""Closing, written once for sync and async callers."""
+
+from __future__ import annotations
+
+import abc
+from typing import Self
+
+from toolreg.bridge import drive
+from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
+
+
+class Closing(abc.ABC):
+    """A sync and async context manager."""
+
+    @abc.abstractmethod
+    async def _close(self, host: Host) -> None: ...
+
+    def close(self) -> None:
+        """Close what this object created. Closing twice does no harm."""
+        drive(self._close(BLOCKING))
+
+    async def aclose(self) -> None:
+        await self._close(ASYNC)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
