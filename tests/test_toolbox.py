@@ -309,5 +309,6 @@ def test_async_tools_of_a_sync_caller_share_one_loop_in_batches_too():
     async def loop():
         return id(asyncio.get_running_loop())
 
-    box = Toolbox([loop])
-    assert len({r.value for r in [box.call("loop"), *box.call_all([ToolCall("loop")] * 2)]}) == 1
+    box = Toolbox([loop, double])
+    batches = [[ToolCall("loop")], [ToolCall("loop")] * 2, [ToolCall("loop"), ToolCall("double")]]
+    assert len({box.call_all(calls)[0].value for calls in batches}) == 1

@@ -6,12 +6,13 @@ import os
 import platform
 import sys
 
-GROUPS = ["calls", "hostile", "text", "load"]
+# `load` reads peak memory and starts threads from none, so it goes before the heavy ones.
+GROUPS = ["calls", "load", "hostile", "text"]
 
 logging.getLogger("toolreg").setLevel(logging.ERROR)
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
 missed = 0
-for group in sys.argv[1:] or GROUPS:
+for group in sorted(sys.argv[1:] or GROUPS, key=GROUPS.index):
     print(f"\n{group}")
     for label, figure, unit, limit in importlib.import_module(f"{__package__}.{group}").measure():
         verdict = "" if limit is None else f"{'within' if figure <= limit else 'OVER'} {limit:g}"

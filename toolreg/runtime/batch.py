@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from toolreg.base import Context
 from toolreg.bridge import run_sync
 from toolreg.messages import ToolCall, ToolResult
-from toolreg.runtime.hosts import RELAY, Host
+from toolreg.runtime.hosts import ASYNC, RELAY, Host
 from toolreg.runtime.pipeline import Pipeline
 
 #: Blocking tools take a thread each, so one batch runs at most this many of them at a time.
@@ -27,9 +27,10 @@ async def run_batch(host: Host, calls: list[Routed], approved: Iterable[str]) ->
     keys = [approved] if isinstance(approved, str) else list(approved)
     if len(calls) <= 1:
         return [await one.run(host, c.arguments, context, c, keys) for one, c, context in calls]
-    if host.blocking:
+    # Only what could end while the shared loop is held up is worth the cost of a relay.
+    if host.blocking and any(one.policy.timeout or not one.body.arun for one, _, _ in calls):
         return run_sync(_together(RELAY, calls, keys), apart=True)
-    return await _together(host, calls, keys)
+    return await host.finish(_together(ASYNC, calls, keys))
 
 
 async def _together(host: Host, calls: list[Routed], keys: list[str]) -> list[ToolResult]:
