@@ -69,7 +69,7 @@ def serve():
     """Starts a loopback server. `respond(request)` returns (status, headers, body), or None."""
     servers = []
 
-    def start(respond, host="127.0.0.1"):
+    def start(respond, host="127.0.0.1", tls=None):
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -88,6 +88,8 @@ def serve():
                 pass
 
         server = ThreadingHTTPServer((host, 0), Handler)
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.handle_error = lambda *args: None
         server.requests = []
         server.url = f"http://{host}:{server.server_port}"

@@ -2,10 +2,12 @@
 
 import gzip
 import os
+import ssl
 import time
 from pathlib import Path
 
 import pytest
+import trustme
 
 from toolreg import BaseToolWithFileAccess, Toolbox, ToolError, ToolServiceError
 from toolreg.net.addresses import is_public
@@ -95,6 +97,19 @@ def test_the_address_is_checked_after_each_redirect(serve):
         fetch(outer.url)
     assert inner.requests == []
     assert fetch(outer.url, allow_private=["127.0.0.0/8"]) == {"download": "hello"}
+
+
+def test_https_is_guarded_too_and_verified_against_the_hosts_name(serve, monkeypatch, tmp_path):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("localhost").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    port = serve(hello, tls=tls).server_port
+    assert fetch(f"https://localhost:{port}/a", allow_private=True) == {"a": "hello"}
+    with pytest.raises(ToolError, match="certificate"):
+        fetch(f"https://127.0.0.1:{port}/a")
+    with pytest.raises(ToolError, match="allow_private"):
+        fetch(f"https://localhost:{port}/a", allow_private=False)
 
 
 def test_a_proxy_in_the_environment_is_not_used(serve, monkeypatch):

@@ -8,6 +8,7 @@ import enum
 import functools
 import importlib
 import json
+import sys
 import uuid
 import warnings
 from decimal import Decimal
@@ -87,11 +88,16 @@ def test_f01_postponed_hints_find_the_names_of_an_enclosing_function():
     assert use("local", {"item": {"n": 1}, "others": [{"n": 2}]}).value == 3
 
 
-def test_f02_names_under_type_checking(write_module):
+# From Python 3.14, hints are lazy without the import.
+FUTURES = ["annotations", *["division"] * (sys.version_info >= (3, 14))]
+
+
+@pytest.mark.parametrize("future", FUTURES)
+def test_f02_names_under_type_checking(write_module, future):
     write_module(
         "checking",
-        """
-        from __future__ import annotations
+        f"""
+        from __future__ import {future}
         from typing import TYPE_CHECKING
         from toolreg import register_tool
 

@@ -160,6 +160,8 @@ LEAKS = {
     "url": lambda: f"?a={quote(TOKEN)}&b={quote_plus(TOKEN)}&c={quote(TOKEN, safe='')}",
     "json": lambda: json.dumps([TOKEN]),
     "data": lambda: {TOKEN: [TOKEN.encode()], "flat": TOKEN},
+    "flat data": lambda: {"key": TOKEN},
+    "flat data, in a URL": lambda: {"key": quote(TOKEN)},
     "at the cap": lambda: "x" * 485 + TOKEN,
     "parts": lambda: [
         ContentItem(text=TOKEN),

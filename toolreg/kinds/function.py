@@ -174,7 +174,6 @@ class CallableTool(BaseTool):
         injected = provided_values(signature.injected, provided)
         given = injected | self._settings
         source = callables.innermost(function)
-        invoke: Callable[[Any, Context], Any]
 
         def bind_and_call(arguments: dict[str, Any], context: Context) -> Any:
             keywords = arguments | given
@@ -182,10 +181,10 @@ class CallableTool(BaseTool):
             leading = [keywords.pop(p.name, p.default) for p in signature.positional]
             return function(*leading, **keywords)
 
-        if given or signature.injected or signature.positional:
-            invoke = bind_and_call
-        else:
-            invoke = lambda arguments, context: function(**arguments)  # noqa: E731
+        def call(arguments: dict[str, Any], context: Context) -> Any:
+            return function(**arguments, **given) if given else function(**arguments)
+
+        invoke = bind_and_call if signature.injected or signature.positional else call
 
         body = Body(self._checker.check, signature.convert if signature.converts else None)
         body.reads = frozenset(signature.injected)

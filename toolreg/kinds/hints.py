@@ -55,11 +55,14 @@ def enclosing_names(function: Any) -> dict[str, Any]:
 def signature_of(function: Any) -> inspect.Signature:
     if isinstance(function, partial):  # Its `__wrapped__` would bring the bound arguments back.
         function = partial(function.func, *function.args, **function.keywords)
-    if sys.version_info >= (3, 14):  # Hints are lazy there, and may name what was never imported.
-        from annotationlib import Format
+    try:
+        return inspect.signature(function)
+    except NameError:  # From Python 3.14, hints are lazy and may name what was never imported.
+        if sys.version_info >= (3, 14):
+            from annotationlib import Format
 
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    return inspect.signature(function)
+            return inspect.signature(function, annotation_format=Format.STRING)
+        raise
 
 
 def resolve_hint(hint: Any, function: Any, names: dict[str, Any]) -> tuple[Any, list[str]]:

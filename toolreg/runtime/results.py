@@ -30,21 +30,26 @@ class Presenter:
         if repairs and masking:
             repairs = [*map(masker.mask_message, repairs)]
         if type(value) is str:
-            plain = not masking and len(value) <= limit and value.isascii()
+            plain = (
+                len(value) <= limit and value.isascii() and not (masking and masker.shows_in(value))
+            )
             output = value if plain else self._shown(value, limit)
             return ToolResult(self._name, True, output, None, None, value, None, repairs)
-        if type(value) is dict and not masking and is_small_and_flat(value):
-            data, complete = value.copy(), True
-        elif result := self._special(value, repairs):
+        if type(value) is dict and is_small_and_flat(value):
+            output = compact(value)
+            # An escape could hide a secret from the search.
+            clean = not (masking and ("\\" in output or masker.shows_in(output)))
+            if clean and len(output) <= limit and output.isascii():
+                return ToolResult(
+                    self._name, True, output, value.copy(), None, value, None, repairs
+                )
+        if result := self._special(value, repairs):
             return result
-        else:
-            flattener = Flattener(limit + 100, masker.mask if masking else None)
-            data = flattener.flatten(value)
-            complete = flattener.room >= 0
-        output = compact(data)
+        flattener = Flattener(limit + 100, masker.mask if masking else None)
+        data = flattener.flatten(value)
+        output, complete = compact(data), flattener.room >= 0
         whole = data if type(data) is dict and complete and len(output) <= limit else None
-        if len(output) > limit or not output.isascii():
-            output = _capped(output, limit, complete)
+        output = _capped(output, limit, complete)
         return ToolResult(self._name, True, output, whole, None, value, None, repairs)
 
     def failure(self, error: BaseException, repairs: list[str]) -> ToolResult:

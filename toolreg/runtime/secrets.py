@@ -69,11 +69,22 @@ class Masker:
         if found:
             self.known = tuple(dict.fromkeys([*self.known, *found]))
 
+    def shows_in(self, text: str) -> str | None:
+        """A secret that a text holds, if there is one. Every result comes this way."""
+        for forms in (self.known, *live_secrets.copy().values()):
+            for form in forms:
+                if form in text:
+                    return form
+        return None
+
     def mask(self, text: str) -> str:
-        found = [form for form in self.known if form in text]
-        if live_secrets and len(text) >= MIN_SECRET_LENGTH:
-            found += [f for forms in live_secrets.copy().values() for f in forms if f in text]
-        if found:
+        if self.shows_in(text):
+            found = {
+                f
+                for forms in (self.known, *live_secrets.copy().values())
+                for f in forms
+                if f in text
+            }
             # The longest first, so that a secret inside another leaves nothing of the outer one.
             for form in sorted(found, key=len, reverse=True):
                 text = text.replace(form, MASK)
