@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from toolreg.agent.endpoint import find_endpoint
 from toolreg.errors import ToolConfigError, ToolServiceError, report, suggest
 from toolreg.formats.common import Message
-from toolreg.runtime.policy import POLICY_KEYS
+from toolreg.runtime.policy import FLAG, SECONDS, WHOLE_NUMBER
 from toolreg.runtime.secrets import Masker
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 _MAX_REPLY_BYTES = 64 * 1024 * 1024
 _SAMPLING = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop")
-_TYPED = {
-    "timeout": "timeout",
-    "max_retries": "retries",
-    "stream": "idempotent",
-    "strict": "idempotent",
+_TYPED: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "timeout": SECONDS,
+    "max_retries": WHOLE_NUMBER,
+    "stream": FLAG,
+    "strict": FLAG,
 }
 _TEXT = ("model", "base_url", "model_server", "api_key", "tool_format", "model_type")
 _KEYS = (*_TEXT, *_TYPED, *_SAMPLING, "headers", "generate_cfg")
@@ -142,7 +142,7 @@ def _checked(given: Mapping[str, Any]) -> dict[str, Any]:
         elif key in ("headers", "generate_cfg") and not isinstance(value, dict):
             faults.append(f"{key!r} must be a mapping.")
         elif key in _TYPED:
-            expected, read = POLICY_KEYS[_TYPED[key]]
+            expected, read = _TYPED[key]
             try:
                 llm[key] = read(value)
             except (AttributeError, KeyError, TypeError, ValueError):

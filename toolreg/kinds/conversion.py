@@ -1,4 +1,4 @@
-"""Schemas and conversion through pydantic, which only this module imports."""
+"""Schemas and conversion through pydantic, loaded only for hints that are not plain JSON."""
 
 from __future__ import annotations
 

@@ -103,14 +103,18 @@ def _retry_on(value: Any) -> Predicate:
     )
 
 
+#: What a value must be, in words, and how to read it. A model's settings use these too.
+SECONDS = ("a number of seconds above 0", _number(float, 1e-9, 1e9))
+WHOLE_NUMBER = ("a whole number", _number(int, 0))
+FLAG = ("true or false", _flag)
 _COUNT = ("a whole number above 0", _number(int, 1))
 
 POLICY_KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "timeout": ("a number of seconds above 0", _number(float, 1e-9, 1e9)),
+    "timeout": SECONDS,
     "executor": ("'inline' or 'process'", _executor),
-    "retries": ("a whole number", _number(int, 0)),
+    "retries": WHOLE_NUMBER,
     "retry_on": ("exception classes, their names, or a sync predicate", _retry_on),
-    "idempotent": ("true or false", _flag),
+    "idempotent": FLAG,
     "rate_limit": ("calls per period, such as '10/s' or '100/m'", _rate),
     "max_concurrency": _COUNT,
     "cache_ttl": ("a number of seconds", _number(float, 0)),
