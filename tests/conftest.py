@@ -21,6 +21,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# No dependency may report home from a test, nor from a process that a test starts.
+os.environ.update(
+    ORT_DISABLE_TELEMETRY="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    LANGSMITH_TRACING="false",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    DO_NOT_TRACK="1",
+)
+
+
+@pytest.fixture(autouse=True)
+def _own_workspace(tmp_path_factory, monkeypatch):
+    """What built-ins store goes to a folder of the test's own, made only if it is used."""
+    folder = tmp_path_factory.getbasetemp() / f"workspace-{os.urandom(6).hex()}"
+    monkeypatch.setenv("TOOLREG_WORKSPACE", str(folder))
+
+
 @pytest.fixture(autouse=True)
 def _clean_registry():
     """Stricter than `tool_registry`: these tests also forget the modules that they import."""
@@ -82,7 +99,7 @@ def serve():
                     self.end_headers()
                     self.wfile.write(body)
 
-            do_POST = do_GET
+            do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
             def log_message(self, *args):
                 pass

@@ -83,6 +83,8 @@ class BaseTool:
     raw_params: bool = False
     file_access: bool = False
     _stays_inline = False
+    #: Whether a failed call may have had its effect, so that only `idempotent` allows a retry.
+    _may_act_twice = False
 
     if TYPE_CHECKING:
         # `Any` lets a subclass make each of these an attribute or a property.
@@ -233,6 +235,9 @@ class BaseTool:
             return getattr(self, method)(arguments, **accepted(context))
 
         return call
+
+    def _check_ready(self) -> None:
+        """Raise `ToolConfigError` if a call would lack an extra, a key or a program."""
 
     def _overrides(self, name: str) -> bool:
         return getattr(type(self), name) is not getattr(BaseTool, name)

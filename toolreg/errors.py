@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Literal
 
 ErrorKind = Literal[
@@ -94,11 +95,22 @@ class ToolServiceError(ToolError):
             return max(0.0, mktime_tz(date) - time.time()) if date else None
 
 
-def missing_extra(what: str, extra: str) -> ToolConfigError:
-    return ToolConfigError(
-        f"{what} needs toolreg's extra {extra!r}. Install it from toolreg's folder or git URL: "
-        f'pip install "./path/to/toolreg[{extra}]"'
-    )
+class ServiceTimeout(ToolServiceError):
+    """A service did not answer in time. It may still have acted."""
+
+    _kind = "timeout"
+
+
+@contextmanager
+def needing(extra: str, what: str) -> Iterator[None]:
+    """Around the imports that only an extra makes possible."""
+    try:
+        yield
+    except ImportError as error:
+        raise ToolConfigError(
+            f"{what} needs toolreg's extra {extra!r} ({error}). Install it from toolreg's folder "
+            f'or git URL: pip install "./path/to/toolreg[{extra}]"'
+        ) from None
 
 
 def clip(text: str, limit: int = 60) -> str:

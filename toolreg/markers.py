@@ -6,6 +6,8 @@ import enum
 import json
 import re
 import weakref
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -59,3 +61,16 @@ class Secret(str):
         from pydantic_core import core_schema
 
         return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
+
+
+#: For a key that nothing else holds as a `Secret`: it stays masked after the call that used it.
+lasting_secret = lru_cache(maxsize=128)(Secret)
+
+
+def masked(text: str, known: Iterable[str] = ()) -> str:
+    """Text without any live `Secret`, nor the spellings that are `known`."""
+    found = {f for forms in (known, *live_secrets.copy().values()) for f in forms if f in text}
+    # The longest first, so that a secret inside another leaves nothing of the outer one.
+    for form in sorted(found, key=len, reverse=True):
+        text = text.replace(form, MASK)
+    return text

@@ -77,7 +77,7 @@ class ChatClient:
             if stream and "json" not in response.headers.get("Content-Type", ""):
                 return _chunks(response, masker)
             with response, http.network_errors(url):
-                content = http.read_body(response, url, _MAX_REPLY_BYTES)
+                content = http.read_body(response, url, _MAX_REPLY_BYTES).content
             try:
                 return _unless_error(json.loads(content), "choices")
             except ValueError:

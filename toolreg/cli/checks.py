@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 
 from toolreg.base import BaseTool
-from toolreg.errors import clip, suggest
+from toolreg.errors import ToolError, clip, suggest
 from toolreg.schema.tree import walk
 from toolreg.schema.values import show_path
 
@@ -16,6 +16,10 @@ from toolreg.schema.values import show_path
 def faults_of(tool: BaseTool) -> Iterator[str]:
     if not str(tool.description or "").strip():
         yield "it has no description, so a model cannot tell when to use it."
+    try:
+        tool._check_ready()
+    except ToolError as lack:
+        yield str(lack)
     schema = tool._schema
     dialect = validator_for(schema, default=Draft202012Validator)
     for error in dialect(dialect.META_SCHEMA).iter_errors(schema):

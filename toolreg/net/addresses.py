@@ -35,6 +35,14 @@ def is_allowed(address: str, allow_private: bool | Sequence[str]) -> bool:
     return is_public(address) or any(_unwrapped(address) in network for network in networks)
 
 
+def is_local_host(host: str) -> bool:
+    """Whether a host is plainly not on the open internet. No name is looked up."""
+    try:
+        return not is_public(host)
+    except ValueError:
+        return "." not in host or host.endswith((".localhost", ".local", ".internal"))
+
+
 def _unwrapped(address: str) -> IPv4Address | IPv6Address:
     ip = ip_address(address)
     if isinstance(ip, IPv6Address):

@@ -8,24 +8,25 @@ import socket
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
-from urllib.parse import urljoin, urlsplit
+from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
 
 from toolreg.bridge import start_thread
-from toolreg.errors import ToolError, ToolServiceError, clip
+from toolreg.errors import ToolError, clip
 from toolreg.net.addresses import is_allowed
-from toolreg.net.http import check_status, network_errors, read_body, shown
-
-_MAX_REDIRECTS = 5
-
-
-class Fetched(NamedTuple):
-    url: str
-    content: bytes
-    content_type: str
+from toolreg.net.http import (
+    MAX_REDIRECTS,
+    Reply,
+    check_status,
+    network_errors,
+    read_body,
+    redirect_target,
+    shown,
+    timed_out,
+)
 
 
 def fetch(
@@ -34,7 +35,7 @@ def fetch(
     allow_private: bool | Sequence[str] = False,
     max_bytes: int = 50 * 1024 * 1024,
     timeout: float = 30.0,
-) -> Fetched:
+) -> Reply:
     """GET an http(s) URL. `timeout` covers the whole fetch, and `max_bytes` the decoded body.
 
     No proxy, `.netrc` or cookie is used: a proxy would hide the address that is really reached.
@@ -51,21 +52,18 @@ def fetch(
             adapter.check_time(url)  # A body cut short by the deadline can even look complete.
 
 
-def _follow(adapter: _GuardedAdapter, url: str, max_bytes: int) -> Fetched:
+def _follow(adapter: _GuardedAdapter, url: str, max_bytes: int) -> Reply:
     trust = os.environ.get("REQUESTS_CA_BUNDLE") or True
-    for _ in range(_MAX_REDIRECTS + 1):
+    for _ in range(MAX_REDIRECTS + 1):
         if urlsplit(url).scheme not in ("http", "https"):
             raise ToolError(f"Only http and https URLs are fetched, not {shown(url)}.")
         request = requests.Request("GET", url, requests.utils.default_headers()).prepare()
         with adapter.send(request, stream=True, timeout=adapter.timeout, verify=trust) as response:
             if not response.is_redirect:
                 check_status(response, url)
-                content_type = response.headers.get("Content-Type", "")
-                return Fetched(url, read_body(response, url, max_bytes), content_type)
-            url = urljoin(
-                url, response.headers["Location"].encode("latin-1").decode(errors="replace")
-            )
-    raise ToolError(f"Gave up after {_MAX_REDIRECTS} redirects, at {shown(url)}.")
+                return read_body(response, url, max_bytes)
+            url = redirect_target(response, url)
+    raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects, at {shown(url)}.")
 
 
 class _GuardedAdapter(HTTPAdapter):
@@ -117,8 +115,7 @@ class _GuardedAdapter(HTTPAdapter):
 
     def check_time(self, url: str) -> None:
         if time.monotonic() >= self._deadline:
-            message = f"Fetching {shown(url)} timed out after {self.timeout:g} seconds."
-            raise ToolServiceError(message=message) from None
+            raise timed_out(url, self.timeout) from None
 
     def _hang_up(self) -> None:
         for connected in self._sockets:

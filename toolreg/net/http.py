@@ -1,25 +1,65 @@
-"""Requests to the services that an application has configured, and their errors."""
+"""What every HTTP exchange shares: replies, their limits, and errors that hold no key."""
 
 from __future__ import annotations
 
 import json
+import math
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from email.message import Message
+from typing import Any, NamedTuple
+from urllib.parse import urljoin
 
 import requests
 from urllib3.exceptions import HTTPError
 
-from toolreg.errors import ToolError, ToolServiceError, clip
+from toolreg.errors import ServiceTimeout, ToolError, ToolServiceError, clip
+from toolreg.markers import masked
 
+MAX_REDIRECTS = 5
 _CHUNK = 64 * 1024
+_ERROR_KEYS = ("error", "message", "detail", "status_message", "fault", "faultstring", "errors")
+
+
+class Reply(NamedTuple):
+    url: str
+    content: bytes
+    content_type: str
+
+    @property
+    def mime_type(self) -> str:
+        return self.content_type.partition(";")[0].strip().lower()
+
+    @property
+    def charset(self) -> str | None:
+        header = Message()
+        header["Content-Type"] = self.content_type
+        return header.get_content_charset()
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.content)
+        except (ValueError, RecursionError):
+            sent = "a reply that is not JSON" if self.content.strip() else "an empty reply"
+            raise ToolServiceError(message=f"{shown(self.url)} sent {sent}.") from None
 
 
 def shown(url: str) -> str:
     """A URL without its credentials and query, where keys travel."""
     scheme, separator, rest = url.partition("?")[0].partition("://")
     host, slash, path = rest.partition("/")
-    return clip(f"{scheme}{separator}{host.rpartition('@')[2]}{slash}{path}", 200)
+    return clip(masked(f"{scheme}{separator}{host.rpartition('@')[2]}{slash}{path}"), 200)
+
+
+def timed_out(url: str, seconds: float) -> ServiceTimeout:
+    return ServiceTimeout(
+        message=f"The request to {shown(url)} timed out after {seconds:g} seconds."
+    )
+
+
+def redirect_target(response: requests.Response, url: str) -> str:
+    return urljoin(url, response.headers["Location"].encode("latin-1").decode(errors="replace"))
 
 
 @contextmanager
@@ -34,7 +74,11 @@ def network_errors(url: str) -> Iterator[None]:
         while inner := root.__cause__ or root.__context__:
             root = inner
         cause = getattr(root, "strerror", None) or type(root).__name__
-        raise ToolServiceError(error, message=f"Cannot reach {shown(url)}: {cause}") from None
+        kind = ServiceTimeout if isinstance(error, requests.Timeout) else ToolServiceError
+        # The error itself is not kept: it holds the request, keys and all.
+        dropped = isinstance(root, ConnectionError) or isinstance(error, requests.ConnectionError)
+        stand_in = ConnectionError(cause) if dropped else None
+        raise kind(stand_in, message=f"Cannot reach {shown(url)}: {cause}") from None
 
 
 def post_json(
@@ -58,10 +102,11 @@ def post_json(
 def check_status(response: requests.Response, url: str) -> None:
     if response.status_code >= 300:
         with response:
-            body = next(response.iter_content(_CHUNK), b"")
-        is_page = body.lstrip().startswith((b"<", b"{"))
-        plain = "" if is_page else clip(body.decode(errors="replace").strip(), 300)
-        detail = error_text(body) or plain or response.reason
+            body = masked(next(response.iter_content(_CHUNK), b"").decode(errors="replace")).strip()
+        # JSON in a shape that is not known may still say what was wrong; a web page never does.
+        detail = (
+            error_text(body) or (not body.startswith("<") and clip(body, 300)) or response.reason
+        )
         raise ToolServiceError(
             code=response.status_code,
             message=f"{shown(url)} answered: {detail or 'an error'}",
@@ -73,22 +118,27 @@ def error_text(body: bytes | str) -> str:
     """The message in a JSON error, wherever the service puts it."""
     try:
         found = json.loads(body)
-    except ValueError:
+    except (ValueError, RecursionError):
         return ""
     for _ in range(3):
         found = found[0] if isinstance(found, list) and found else found
         if isinstance(found, dict):
-            found = next(filter(None, map(found.get, ("error", "message", "detail"))), "")
+            found = next(filter(None, map(found.get, _ERROR_KEYS)), "")
     return clip(str(found), 1000)
 
 
-def read_body(response: requests.Response, url: str, max_bytes: int) -> bytes:
+def read_body(
+    response: requests.Response, url: str, max_bytes: int, deadline: float = math.inf
+) -> Reply:
     content = bytearray()
-    for chunk in response.iter_content(_CHUNK):
+    # `read1` returns what has come, so a server that drips cannot hold off the deadline.
+    while chunk := response.raw.read1(_CHUNK, decode_content=True):
         content += chunk
         if len(content) > max_bytes:
             raise ToolError(f"{shown(url)} is larger than the limit of {max_bytes:,} bytes.")
-    return bytes(content)
+        if time.monotonic() >= deadline:
+            raise TimeoutError
+    return Reply(url, bytes(content), response.headers.get("Content-Type", ""))
 
 
 def server_events(response: requests.Response) -> Iterator[str]:

@@ -14,11 +14,10 @@ from typing import Any
 from toolreg.base import BaseTool
 from toolreg.errors import DuplicateToolError, ToolNotFoundError, clip, suggest
 from toolreg.importing import load_object
+from toolreg.registry.built_ins import BUILT_INS
 from toolreg.registry.entries import Entry, require_name
 
 logger = logging.getLogger("toolreg")
-
-BUILT_INS = {"calculator": "toolreg.tools.calculator:Calculator"}
 
 
 class _Scope:

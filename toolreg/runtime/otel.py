@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from typing import Any
 
-from toolreg.errors import missing_extra
+from toolreg.errors import needing
 from toolreg.rendering import compact
 from toolreg.runtime.observers import CallEvent, SpanObserver
 
@@ -17,10 +17,8 @@ class OpenTelemetryObserver(SpanObserver):
     """
 
     def __init__(self, tracer_provider: Any = None, *, capture_content: bool = False) -> None:
-        try:
+        with needing("otel", "OpenTelemetryObserver"):
             from opentelemetry import trace
-        except ImportError:
-            raise missing_extra("OpenTelemetryObserver", "otel") from None
         self._tracer = trace.get_tracer("toolreg", tracer_provider=tracer_provider)
         self._capture_content = capture_content
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -75,6 +75,8 @@ class Pipeline:
         surroundings.masker.learn(
             body.settings, {k: v for k, v in body.provided.items() if isinstance(v, str)}
         )
+        if tool._may_act_twice and not policy.idempotent:
+            policy = replace(policy, retries=0)
         executor = None
         if policy.executor == "process" and not tool._stays_inline:
             from toolreg.runtime.process import ProcessExecutor

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from toolreg.errors import ToolArgumentError, ToolServiceError, ToolTimeoutError
+from toolreg.errors import ServiceTimeout, ToolArgumentError, ToolServiceError, ToolTimeoutError
 from toolreg.runtime.limits import RateLimited
 from toolreg.runtime.policy import Policy
 
@@ -37,14 +37,14 @@ def retry_delay(policy: Policy, error: BaseException, attempts: int) -> float | 
 def _is_retried(policy: Policy, error: BaseException) -> bool:
     if isinstance(error, ToolArgumentError | RateLimited) or not isinstance(error, Exception):
         return False
-    if isinstance(error, ToolTimeoutError | OutcomeUnknown):
+    if isinstance(error, ToolTimeoutError | ServiceTimeout | OutcomeUnknown):
         return policy.idempotent
     if policy.retry_on:
         return bool(policy.retry_on(error))
     if isinstance(error, TimeoutError):
         return policy.idempotent
     if isinstance(error, ToolServiceError):
-        return error._is_transient
+        return error._is_transient or isinstance(error.exception, ConnectionError)
     # By name, because the ConnectionError of requests and others is not Python's.
     return any(kind.__name__ == "ConnectionError" for kind in type(error).__mro__)
 

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from toolreg.errors import ToolConfigError, ToolError
-from toolreg.markers import MASK, MIN_SECRET_LENGTH, Secret, live_secrets, spellings
+from toolreg.markers import MASK, MIN_SECRET_LENGTH, Secret, live_secrets, masked, spellings
 
 logger = logging.getLogger("toolreg")
 
@@ -78,17 +78,7 @@ class Masker:
         return None
 
     def mask(self, text: str) -> str:
-        if self.shows_in(text):
-            found = {
-                f
-                for forms in (self.known, *live_secrets.copy().values())
-                for f in forms
-                if f in text
-            }
-            # The longest first, so that a secret inside another leaves nothing of the outer one.
-            for form in sorted(found, key=len, reverse=True):
-                text = text.replace(form, MASK)
-        return text
+        return masked(text, self.known) if self.shows_in(text) else text
 
     def mask_message(self, text: str) -> str:
         """`mask`, and also the start of a secret that a message has shortened with "..."."""
@@ -112,7 +102,7 @@ class Masker:
         """Log an exception with its traceback. It is attached only if it holds no secret."""
         if logger.isEnabledFor(level):
             text = _traceback(error)
-            if (masked := self.mask_message(text)) == text:
+            if (clean := self.mask_message(text)) == text:
                 logger.log(level, "%s", self.mask(message), exc_info=error)
             else:
-                logger.log(level, "%s\n%s", self.mask(message), masked)
+                logger.log(level, "%s\n%s", self.mask(message), clean)

@@ -1,0 +1,132 @@
+"""A client for one service that the application has configured."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from http.cookiejar import DefaultCookiePolicy
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+
+from toolreg.errors import ToolServiceError
+from toolreg.markers import masked
+from toolreg.net.addresses import is_local_host
+from toolreg.net.fetch import fetch
+from toolreg.net.http import (
+    MAX_REDIRECTS,
+    Reply,
+    check_status,
+    network_errors,
+    read_body,
+    redirect_target,
+    shown,
+    timed_out,
+)
+
+_PORTS = {"http": 80, "https": 443}
+
+
+class Service:
+    """Sends requests over reused connections. It keeps no cookies, and never resends on its own."""
+
+    def __init__(self, timeout: float = 30.0, max_bytes: int = 10 * 1024 * 1024) -> None:
+        self.timeout = timeout
+        self._max_bytes = max_bytes
+
+    def send(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        **content: Any,
+    ) -> Reply:
+        """One request, with `params`, `json` or `data` as requests takes them.
+
+        Raises:
+            ToolServiceError: An error status, which is then its `code`; no reply; or none in time.
+            ToolError: The reply is larger than the limit.
+        """
+        timeout = timeout or self.timeout
+        deadline = time.monotonic() + timeout
+        try:
+            with network_errors(url):
+                return self._follow(method, url, headers, content, deadline)
+        except ToolServiceError as error:
+            if error.code is None and time.monotonic() >= deadline:
+                raise timed_out(url, timeout) from None
+            raise
+
+    def _follow(
+        self, method: str, url: str, headers: Any, content: dict[str, Any], deadline: float
+    ) -> Reply:
+        for _ in range(MAX_REDIRECTS + 1):
+            with self._session.request(
+                method,
+                url,
+                headers=headers,
+                timeout=max(deadline - time.monotonic(), 0.001),
+                stream=True,
+                allow_redirects=False,
+                **content,
+            ) as response:
+                if not response.is_redirect:
+                    check_status(response, url)
+                    return read_body(response, url, self._max_bytes, deadline)
+                target = redirect_target(response, url)
+            status, content = response.status_code, content | {"params": None}
+            if status == 303 or (status == 302 and method == "POST"):  # Done; the answer is there.
+                method, content = "GET", {}
+            if not _is_same_origin(url, target):
+                return self._leave(method, url, target, deadline)
+            url = target
+        raise ToolServiceError(message=f"Gave up after {MAX_REDIRECTS} redirects, at {shown(url)}.")
+
+    def _leave(self, method: str, url: str, target: str, deadline: float) -> Reply:
+        """Another origin gets a bare GET, without the keys that a redirect may have copied."""
+        place, _, query = target.partition("?")
+        if method != "GET" or masked(place) != place:
+            raise ToolServiceError(
+                message=f"{shown(url)} redirects to another origin, {shown(target)}."
+            )
+        query = "&".join(pair for pair in query.split("&") if masked(pair) == pair)
+        return fetch(
+            f"{place}?{query}" if query else place,
+            allow_private=is_local_host(urlsplit(url).hostname or ""),
+            max_bytes=self._max_bytes,
+            timeout=max(deadline - time.monotonic(), 0.001),
+        )
+
+    @cached_property
+    def _session(self) -> requests.Session:
+        return _Session()
+
+    def close(self) -> None:
+        if session := vars(self).pop("_session", None):
+            session.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_session"}
+
+
+class _Session(requests.Session):
+    def __init__(self) -> None:
+        super().__init__()
+        self.auth = lambda request: request  # Or requests would look in `.netrc`.
+        self.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Otherwise requests reads a redirect's whole body, even one that it does not follow."""
+
+
+def _is_same_origin(url: str, target: str) -> bool:
+    """A move from http to https on the usual ports counts as staying."""
+    old, new = (
+        (part.hostname, part.scheme, part.port or _PORTS.get(part.scheme))
+        for part in map(urlsplit, (url, target))
+    )
+    return old == new or (old[0] == new[0] and (old[1:], new[1:]) == tuple(_PORTS.items()))
