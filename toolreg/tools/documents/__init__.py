@@ -1,0 +1,1 @@
+"""Reading documents: one module for each format, and the tools that offer them."""

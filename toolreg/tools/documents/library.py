@@ -1,0 +1,123 @@
+"""From a path or URL to a parsed document: confined, bounded, and cached by content."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toolreg.kinds.settings import Count, Seconds
+from toolreg.tools.base import workspace
+from toolreg.tools.documents.cache import recall, remember
+from toolreg.tools.documents.model import Document
+from toolreg.tools.documents.reading import extension, file_name, is_url, read_document
+from toolreg.tools.documents.text import Encoding
+from toolreg.tools.paths import cannot_read, confine, open_regular, resolved
+
+#: Part of every digest. Raise it when a reader's output changes, so that no older parse is used.
+_READERS = 1
+_LOCAL_URL = re.compile(r"file://(localhost)?(?=/)", re.IGNORECASE)
+
+Source = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class LibrarySettings:
+    """What every tool that reads documents can be told. A tool's `Settings` extends it.
+
+    Attributes:
+        path: The cache's folder.
+        allowed_dirs: Where a model's paths may lead; by default the current folder and `work_dir`.
+        work_dir: By default the workspace.
+        encoding: For text that does not declare its own; by default UTF-8.
+    """
+
+    path: Path | None = None
+    allowed_dirs: list[Path] | None = None
+    work_dir: Path | None = None
+    allow_private: bool | list[str] = False
+    encoding: Encoding | None = None
+    max_file_bytes: Count = 50 * 1024 * 1024
+    fetch_timeout: Seconds = 30.0
+
+
+class Library:
+    """Holds only its settings, so it is free to build and safe to share between threads."""
+
+    def __init__(self, settings: LibrarySettings | None = None) -> None:
+        self._settings = settings or LibrarySettings()
+
+    def load(self, source: Source, *, trusted: bool = False, files: Any = None) -> Document:
+        """The document, with its digest. Its title is the file's name if it has no other.
+
+        A path is confined unless it is the application's own: `trusted`, or one of the host's
+        `files` (a path or a list of them). A URL always goes through the guarded fetch.
+
+        Raises:
+            ToolError: With the file's name and the cause.
+        """
+        name, encoding = _path_or_url(source), self._settings.encoding
+        if is_url(name):
+            content, name, content_type = self._download(name)
+        else:
+            place = resolved(name) if trusted else _among(name, files) or self._confined(name)
+            content, content_type = self._read(place, name), ""
+        # A page's links depend on where it came from.
+        options = (_READERS, name if is_url(name) else extension(name), content_type, encoding)
+        digest = hashlib.sha256(ascii(options).encode() + content).hexdigest()
+        folder = Path(self._settings.path or workspace("tools", "documents"))
+        document = recall(folder, digest)
+        if document is None:
+            document = read_document(content, name, mime_type=content_type, encoding=encoding)
+            remember(folder, digest, document)
+        return Document(document.title or file_name(name), document.pages, digest)
+
+    def _confined(self, name: str) -> Path:
+        usual = [resolved("."), resolved(self._settings.work_dir or workspace())]
+        allowed = self._settings.allowed_dirs
+        roots = usual if allowed is None else [*map(resolved, allowed)]
+        return confine(name, roots, "the allowed folders (allowed_dirs)", start=usual)
+
+    def _read(self, place: Path, name: str) -> bytes:
+        limit = self._settings.max_file_bytes
+        with open_regular(place, name) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > limit:
+                raise cannot_read(
+                    name,
+                    f"it is too large: {size:,} bytes, and the limit (max_file_bytes) is {limit:,}.",
+                )
+            return file.read(size)
+
+    def _download(self, url: str) -> tuple[bytes, str, str]:
+        from toolreg.net.fetch import fetch
+
+        reply = fetch(
+            url,
+            allow_private=self._settings.allow_private,
+            max_bytes=self._settings.max_file_bytes,
+            timeout=self._settings.fetch_timeout,
+        )
+        return reply.content, reply.url, reply.content_type
+
+
+def _path_or_url(source: Source) -> str:
+    name = os.fspath(source)
+    if local := _LOCAL_URL.match(name):
+        from urllib.request import url2pathname
+
+        return url2pathname(name[local.end() :])
+    return name
+
+
+def _among(name: str, files: Source | Iterable[Source] | None) -> Path | None:
+    """The host's file that a model means, by its path or else by its name alone."""
+    given = [files] if isinstance(files, str | os.PathLike) else files or ()
+    paths = [path for path in map(_path_or_url, given) if not is_url(path)]
+    same = [path for path in paths if os.path.abspath(path) == os.path.abspath(name)]
+    meant = same or [path for path in paths if file_name(path) == name]
+    return resolved(meant[0]) if len(set(meant)) == 1 else None

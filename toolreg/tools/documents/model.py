@@ -1,0 +1,51 @@
+"""A parsed document, the same for every format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+#: The most characters in one document. Formats that refer to a text many times could pass any size.
+MAX_TEXT = 100_000_000
+
+
+class Unreadable(Exception):
+    """Why a reader gave up, as the end of a sentence. Its caller adds the file's name."""
+
+
+class Block(NamedTuple):
+    """A paragraph, or a Markdown table: a header line, a rule, and one line for each row."""
+
+    text: str
+    is_table: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "table" if self.is_table else "text"
+
+
+#: A page of a PDF, a slide or a sheet. Other formats have one.
+Page = list[Block]
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """`digest` stands for the content and all that affects its reading. A `Library` sets it."""
+
+    title: str
+    pages: list[Page]
+    digest: str = ""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block.text for page in self.pages for block in page)
+
+
+def paragraph(text: str, prefix: str = "") -> list[Block]:
+    """A block for the text, or none if it is blank."""
+    return [Block(prefix + text.strip())] if text.strip() else []
+
+
+def check_length(characters: int) -> None:
+    if characters > MAX_TEXT:
+        raise Unreadable(f"its text is longer than the limit of {MAX_TEXT:,} characters.")

@@ -1,0 +1,110 @@
+"""`doc_parser` and `simple_doc_parser`."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from toolreg.errors import ToolConfigError
+from toolreg.kinds.settings import Count, settings_as
+from toolreg.tools.base import BuiltIn
+from toolreg.tools.documents.chunks import chunk_document, count_tokens
+from toolreg.tools.documents.library import Library, LibrarySettings
+from toolreg.tools.documents.model import Document
+
+_FORMATS = "PDF, DOCX, PPTX, XLSX, CSV, TSV, TXT, Markdown or HTML"
+
+
+@dataclass(frozen=True)
+class _Sizes:
+    max_ref_token: Count = 20_000
+    parser_page_size: Count = 500
+
+
+@dataclass(frozen=True)
+class _ChunkingSettings(_Sizes, LibrarySettings):
+    pass
+
+
+@dataclass(frozen=True)
+class _SimpleSettings(LibrarySettings):
+    structured_doc: bool = False
+    extract_image: bool = False
+
+
+class _Parser(BuiltIn):
+    file_access = True
+    parameters = {
+        "type": "object",
+        "properties": {
+            "url": {
+                "type": "string",
+                "minLength": 1,
+                "description": "The document's path, or its http(s) URL.",
+            }
+        },
+        "required": ["url"],
+    }
+
+    def _load(self, params: Any, files: Any) -> tuple[str, Document]:
+        url = self._verify_json_format_args(params)["url"]
+        return url, Library(self._settings).load(url, files=files)
+
+    def _check_ready(self) -> None:
+        from toolreg.tools.documents import html, pdf  # noqa: F401
+
+
+class SimpleDocParser(_Parser):
+    """A document's text, or with `structured_doc` its pages."""
+
+    name = "simple_doc_parser"
+    description = f"Read the whole text of a document: {_FORMATS}."
+    Settings = _SimpleSettings
+    _settings: _SimpleSettings
+
+    def __init__(self, cfg: Any = None, **settings: Any) -> None:
+        super().__init__(cfg, **settings)
+        if self._settings.extract_image:
+            raise ToolConfigError(f"Tool {self.name!r} reads only text: remove 'extract_image'.")
+
+    def call(self, params: Any, **kwargs: Any) -> str | list[dict[str, Any]]:
+        _, document = self._load(params, kwargs.get("files"))
+        if not self._settings.structured_doc:
+            return document.text
+        pages: list[dict[str, Any]] = [
+            {
+                "page_num": number,
+                "content": [{b.kind: b.text, "token": count_tokens(b.text)} for b in page],
+            }
+            for number, page in enumerate(document.pages, 1)
+        ]
+        pages[0]["title"] = document.title
+        return pages
+
+
+class DocParser(_Parser):
+    """A document in chunks of `parser_page_size` tokens, or in one if it fits `max_ref_token`."""
+
+    name = "doc_parser"
+    description = f"Read a document and split its text into chunks: {_FORMATS}."
+    Settings = _ChunkingSettings
+    _settings: _ChunkingSettings
+
+    def call(self, params: Any, **kwargs: Any) -> dict[str, Any]:
+        names = [field.name for field in dataclasses.fields(_Sizes)]
+        given = {name: kwargs.get(name, getattr(self._settings, name)) for name in names}
+        sizes = settings_as(_Sizes, given, self.name)
+        url, document = self._load(params, kwargs.get("files"))
+        texts = [document.text]
+        if count_tokens(texts[0]) > sizes.max_ref_token:
+            texts = [chunk.text for chunk in chunk_document(document, sizes.parser_page_size)]
+        chunks = [
+            {
+                "content": text,
+                "token": count_tokens(text),
+                "metadata": {"source": url, "title": document.title, "chunk_id": number},
+            }
+            for number, text in enumerate(texts)
+        ]
+        return {"url": url, "title": document.title, "raw": chunks}

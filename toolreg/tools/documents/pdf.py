@@ -1,0 +1,59 @@
+"""The text of a PDF, page by page."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import closing
+from typing import Any
+
+from toolreg.errors import needing
+from toolreg.tools.documents.model import Block, Document, Page, Unreadable, check_length, paragraph
+
+with needing("documents", "Reading PDF"):
+    import pypdfium2
+    from pypdfium2 import raw
+
+_MAX_PAGES = 10_000
+#: PDFium is not thread-safe, even across documents. Closing counts too, so none is left to the GC.
+_pdfium = threading.Lock()
+#: PDFium's marks for a hyphen that ends a line, and ligatures, which no query would match.
+_PLAIN = str.maketrans(
+    {"\r": "", "\0": "", "\x02": "", "\ufffe": ""}
+    | {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
+)
+_PICTURE = Block("[This page is a picture, with no text that can be read.]")
+
+
+def read_pdf(content: bytes) -> Document:
+    with _pdfium:
+        try:
+            with closing(pypdfium2.PdfDocument(content)) as pdf:
+                return Document(_title(pdf), _pages(pdf))
+        except pypdfium2.PdfiumError as error:
+            if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+                raise Unreadable("it is locked with a password. Save an unlocked copy.") from None
+            raise Unreadable("the PDF is corrupt or incomplete.") from None
+
+
+def _title(pdf: Any) -> str:
+    try:
+        return str(pdf.get_metadata_value("Title"))
+    except UnicodeError:
+        return ""
+
+
+def _pages(pdf: Any) -> list[Page]:
+    if len(pdf) > _MAX_PAGES:
+        raise Unreadable(f"it has {len(pdf):,} pages, more than the limit of {_MAX_PAGES:,}.")
+    pages: list[Page] = []
+    characters = 0
+    for index in range(len(pdf)):
+        with closing(pdf[index]) as page, closing(page.get_textpage()) as words:
+            characters += words.count_chars()
+            check_length(characters)
+            blocks = paragraph(words.get_text_range().translate(_PLAIN))
+            is_picture = not blocks and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+        pages.append([_PICTURE] if is_picture else blocks)
+    if all(page in ([], [_PICTURE]) for page in pages):
+        raise Unreadable("no text was found. It is scanned or blank; a scan needs OCR first.")
+    return pages

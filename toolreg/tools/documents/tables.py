@@ -1,0 +1,71 @@
+"""Rows of cells as Markdown tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from toolreg.tools.documents.model import Block, Unreadable, check_length
+
+MAX_CELLS = 10_000_000
+_MAX_TITLE_ROWS = 20
+
+Rows = Iterable[Sequence[str]]
+
+
+def table(rows: Rows) -> list[Block]:
+    """A table whose first row is its header, or nothing if every cell is blank."""
+    return _rendered(_grid(rows))
+
+
+def titled_table(rows: Rows) -> list[Block]:
+    """The same for a sheet, where lines of title may stand above the header."""
+    grid = _grid(rows)
+    filled = [sum(map(bool, row)) for row in islice(grid, _MAX_TITLE_ROWS)]
+    start = 0
+    # A title fills few cells. So does the header over a column of labels and one of values.
+    while filled and filled[start] <= min(2, max(filled) // 2):
+        if len(grid[start]) == 2 and not grid[start][0]:
+            break
+        start += 1
+    titles = [Block(" ".join(filter(None, row))) for row in grid[:start]]
+    return titles + _rendered(_grid(grid[start:]) if start else grid)
+
+
+def inline(rows: Rows) -> str:
+    """A table inside another's cell, on one line."""
+    return "; ".join(", ".join(filter(None, row)) for row in _grid(rows))
+
+
+def check_size(height: int, width: int) -> None:
+    if height * width > MAX_CELLS:
+        raise Unreadable(
+            f"a table of {height:,} rows and {width:,} columns is larger than the limit of "
+            f"{MAX_CELLS:,} cells."
+        )
+
+
+def _grid(rows: Rows) -> list[list[str]]:
+    """Rows of equal length, each cell on one line, with no blank row or column."""
+    kept: list[list[str]] = []
+    width = characters = 0
+    for row in rows:
+        characters += sum(map(len, row))
+        check_length(characters)
+        cells = [" ".join(cell.split()) for cell in row]
+        if any(cells):
+            kept.append(cells)
+            width = max(width, len(cells))
+            check_size(len(kept), width)
+    for cells in kept:
+        cells += [""] * (width - len(cells))
+    used = [column for column in range(width) if any(cells[column] for cells in kept)]
+    return kept if len(used) == width else [[cells[column] for column in used] for cells in kept]
+
+
+def _rendered(grid: list[list[str]]) -> list[Block]:
+    if not grid:
+        return []
+    rows = [grid[0], ["---"] * len(grid[0]), *grid[1:]]
+    lines = (" | ".join([cell.replace("|", "\\|") for cell in row]) for row in rows)
+    return [Block("\n".join(f"| {line} |" for line in lines), is_table=True)]

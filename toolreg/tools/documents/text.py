@@ -1,0 +1,65 @@
+"""Plain text and Markdown, and the one place where bytes become text."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from toolreg.tools.documents.model import Block, Document, Page, Unreadable
+
+_TABLE = re.compile(r"^(\|.*\n\|[ :|]*+-[-: |]*+$(?:\n\|.*)*+)", re.MULTILINE)
+_PARAGRAPH_END = re.compile(r"\n\n(?!\n)")
+_HEADING = re.compile(r"\s*+# +(.+)")
+
+
+def _known(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"there is no text encoding called {encoding!r}") from None
+    return encoding
+
+
+#: The type of an `encoding` setting.
+Encoding = Annotated[str, AfterValidator(_known)]
+
+
+def decode(content: bytes, encoding: str | None, *, whole: bool = True) -> str:
+    """Text with `\\n` for line ends. A byte order mark overrules `encoding`; nothing is guessed.
+
+    With `whole=False`, the content may stop in the middle of a character.
+    """
+    import webencodings
+
+    name = encoding or "utf-8"
+    # The web's names come first: what is labelled latin1 or gb2312 is in their larger successors.
+    codec = webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
+    try:
+        text: str = webencodings.IncrementalDecoder(codec, "strict").decode(content, final=whole)
+    except UnicodeError:
+        raise Unreadable(
+            f"it is not {name} text. If it is text, save it as UTF-8 or name its encoding in the "
+            "setting 'encoding', such as 'gb18030' or 'cp1252'."
+        ) from None
+    if "\0" in text:
+        raise Unreadable("it is binary data, or text that needs the setting 'encoding' (UTF-16).")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def blocks_of(markdown: str) -> Page:
+    """Paragraphs and tables, with their indentation and extra blank lines kept."""
+    blocks = []
+    for position, part in enumerate(_TABLE.split(markdown)):
+        if position % 2:
+            blocks.append(Block(part, is_table=True))
+        else:
+            blocks += [Block(p) for p in _PARAGRAPH_END.split(part.strip("\n")) if p.strip()]
+    return blocks
+
+
+def read_text(text: str) -> Document:
+    heading = _HEADING.match(text)
+    return Document(heading[1] if heading else "", [blocks_of(text)])

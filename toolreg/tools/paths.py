@@ -1,0 +1,85 @@
+"""Keeping a path that a model names inside the folders that the application allows."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from toolreg.errors import ToolError, clip
+
+# Opening a FIFO waits for a writer unless it is told not to.
+_READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+
+def resolved(path: str | os.PathLike[str]) -> Path:
+    """An absolute path with no links in it."""
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def cannot_read(name: str, cause: str) -> ToolError:
+    return ToolError(f"Cannot read {clip(name, 300)!r}: {cause}")
+
+
+def confine(path: str, roots: Sequence[Path], setting: str, start: Sequence[Path] = ()) -> Path:
+    """Where `path` really leads, if that is inside one of the resolved `roots` and not hidden.
+
+    A relative path is looked for in `start`, then in the roots. A refusal names `setting`, and
+    never tells whether anything is at the place refused.
+    """
+    with _reporting(path):
+        places = [resolved(base / os.path.expanduser(path)) for base in (*start, *roots)]
+    inside = [(p, p.relative_to(root)) for p in places for root in roots if p.is_relative_to(root)]
+    if not inside:
+        raise cannot_read(path, f"access is denied, since it leads outside {setting}.")
+    visible = [p for p, below in inside if not any(part[0] == "." for part in below.parts)]
+    if not visible:
+        raise cannot_read(path, "access to hidden files and folders (dotfiles) is denied.")
+    return next(filter(os.path.exists, visible), visible[0])
+
+
+@contextmanager
+def open_regular(place: Path, name: str) -> Iterator[BinaryIO]:
+    """Open a resolved path, if it is an ordinary file. Failures are `ToolError`s about `name`."""
+    with _reporting(name):
+        _require_regular(os.stat(place), name)  # Even opening a device can have an effect.
+        with open(_open_without_links(place), "rb") as file:
+            _require_regular(os.fstat(file.fileno()), name)
+            yield file
+
+
+def _require_regular(status: os.stat_result, name: str) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        raise cannot_read(name, "it is a folder, not a file.")
+    if not stat.S_ISREG(status.st_mode):
+        raise cannot_read(name, "it is a pipe, socket or device, not a regular file.")
+
+
+def _open_without_links(place: Path) -> int:
+    """Step by step, since running code may swap a folder for a link after the path was checked."""
+    if os.open not in os.supports_dir_fd:
+        return os.open(place, _READ)
+    passing = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
+    folder = os.open(place.anchor, passing)
+    try:
+        for part in place.parts[1:-1]:
+            parent, folder = folder, os.open(part, passing, dir_fd=folder)
+            os.close(parent)
+        return os.open(place.name, _READ | os.O_NOFOLLOW, dir_fd=folder)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def _reporting(name: str) -> Iterator[None]:
+    if "\0" in name:
+        raise cannot_read(name, "a path cannot hold a null character.")
+    try:
+        yield
+    except FileNotFoundError:
+        raise cannot_read(name, "file not found.") from None
+    except OSError as error:
+        raise cannot_read(name, f"{error.strerror}.") from None
