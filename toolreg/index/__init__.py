@@ -1,0 +1,1 @@
+"""The one search index: terms, BM25, embeddings and rank fusion, on SQLite."""
