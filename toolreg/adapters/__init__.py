@@ -1,0 +1,1 @@
+"""Handing a toolbox to an agent framework, or to MCP. Only the module you import loads one."""
