@@ -25,7 +25,7 @@ def libraries() -> tuple[Any, Any, Any]:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
     with needing("embeddings", "Search by meaning, without an embedding_function,"):
         import numpy
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
         import tokenizers
     return numpy, onnxruntime, tokenizers
 

@@ -27,7 +27,7 @@ VECTOR_SCHEMA = (
     "CREATE TABLE vectors (digest BLOB, model INTEGER, vector BLOB, UNIQUE (digest, model))",
 )
 
-_BATCH = 32
+BATCH = 32
 _PROBE = "The quick brown fox asks 3 questions about refunds."
 #: Hosted models vary a little from call to call.
 _SAME_DIRECTION = 0.999
@@ -110,8 +110,8 @@ class VectorTable:
         with self.database.transaction() as db:
             found = dict(row for digest in digests for row in db.execute(stored, (digest, model)))
         missing = [*{d: t for d, t in zip(digests, texts, strict=True) if d not in found}.items()]
-        for start in range(0, len(missing), _BATCH):
-            batch = dict(missing[start : start + _BATCH])
+        for start in range(0, len(missing), BATCH):
+            batch = dict(missing[start : start + BATCH])
             found.update(zip(batch, self.embedder.embed([*batch.values()]), strict=True))
             with self.database.transaction(write=True) as db:
                 rows = [(digest, model, found[digest]) for digest in batch]

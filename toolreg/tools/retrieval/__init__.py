@@ -1,0 +1,1 @@
+"""Finding the passages that answer a query: in files, in given text, or in a knowledge base."""

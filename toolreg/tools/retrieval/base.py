@@ -1,0 +1,139 @@
+"""What `retrieval` and the searchers share: ranking passages, and choosing within a budget."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import Annotated, Any, Literal, NamedTuple
+
+from annotated_types import MinLen
+
+from toolreg.index.database import Database, Format
+from toolreg.index.fusion import fuse
+from toolreg.index.terms import query_terms
+from toolreg.index.vectors import VECTOR_SCHEMA, Embedder, EmbeddingFunction, VectorTable
+from toolreg.index.words import WordIndex
+from toolreg.kinds.settings import Count, settings_as
+from toolreg.tools.base import BuiltIn, workspace
+from toolreg.tools.documents.chunks import Chunk
+
+Searchers = Annotated[
+    Sequence[Literal["keyword_search", "vector_search", "hybrid_search", "front_page_search"]],
+    MinLen(1),
+]
+Results = list[dict[str, Any]]
+
+USUAL_SEARCHERS: Searchers = ("keyword_search", "front_page_search")
+QUERY = {"type": "string", "description": "What to look for, in the documents' language."}
+
+_VECTOR_CACHE = Format("vector cache", b"TRvc", 1, VECTOR_SCHEMA)
+#: How many of a document's first chunks are its front page.
+_FRONT_PAGE = 2
+
+
+@dataclass(frozen=True)
+class Sizes:
+    max_ref_token: Count = 20_000
+    parser_page_size: Count = 500
+
+    @property
+    def chunk(self) -> int:
+        """No chunk is larger than the budget, so the best one always fits whole."""
+        return min(self.max_ref_token, self.parser_page_size)
+
+
+@dataclass(frozen=True)
+class EmbeddingSettings(Sizes):
+    embedding_model: str | None = None
+    embedding_function: EmbeddingFunction | str | None = None
+
+
+@dataclass(frozen=True)
+class HybridSettings(EmbeddingSettings):
+    rag_searchers: Searchers = USUAL_SEARCHERS
+
+
+class _Passage(NamedTuple):
+    """In this order of fields, passages sort as they stand in the documents."""
+
+    document: int
+    place: int
+    text: str
+    tokens: int
+
+
+class Searching(BuiltIn):
+    """A tool that ranks chunks with the searchers named in its settings, or else with its own."""
+
+    _own_searchers: Searchers = ()
+
+    @property
+    def _searchers(self) -> set[str]:
+        names = set(getattr(self._settings, "rag_searchers", self._own_searchers))
+        return names.union(USUAL_SEARCHERS) if "hybrid_search" in names else names
+
+    @cached_property
+    def _embedder(self) -> Embedder:
+        return Embedder(self._settings.embedding_model, self._settings.embedding_function)
+
+    def _check_ready(self) -> None:
+        if "vector_search" in self._searchers:
+            self._embedder.check_ready()
+
+    def _sizes(self, keywords: Mapping[str, Any]) -> Sizes:
+        """A call's keywords win over the settings."""
+        given = {
+            f.name: keywords.get(f.name, getattr(self._settings, f.name)) for f in fields(Sizes)
+        }
+        return settings_as(Sizes, given, self.name)
+
+    def _search(
+        self, query: str, documents: Sequence[tuple[str, list[Chunk]]], budget: int
+    ) -> Results:
+        if not query_terms(query) and self._searchers != {"front_page_search"}:
+            return []
+        passages = [
+            _Passage(number, place, chunk.text, chunk.tokens)
+            for number, (_, chunks) in enumerate(documents)
+            for place, chunk in enumerate(chunks)
+        ]
+        if sum(passage.tokens for passage in passages) > budget:
+            passages = _within(budget, self._ranked(query, passages, budget))
+        texts: dict[int, list[str]] = {}
+        for passage in sorted(passages):
+            texts.setdefault(passage.document, []).append(passage.text)
+        return [{"url": documents[number][0], "text": text} for number, text in texts.items()]
+
+    def _ranked(self, query: str, passages: list[_Passage], budget: int) -> list[_Passage]:
+        searchers, texts, rankings = self._searchers, tuple(p.text for p in passages), []
+        if "keyword_search" in searchers:
+            rankings.append(_word_index(texts).rank(query))
+        if "vector_search" in searchers:
+            rankings.append(self._embedder.rank(query, self._vector_cache().vectors(texts)))
+        hits = [passages[position] for position in fuse(rankings)]
+        if "front_page_search" not in searchers:
+            return hits
+        from_the_front = sorted(passages, key=lambda passage: passage.place)
+        if not rankings:
+            return from_the_front
+        front = [passage for passage in from_the_front if passage.place < _FRONT_PAGE]
+        # Front pages come after the best hit, and push other hits out of only a part of the budget.
+        return [*dict.fromkeys([*hits[:1], *_within(budget // 4, front), *hits, *front])]
+
+    def _vector_cache(self) -> VectorTable:
+        folder = getattr(self._settings, "path", None) or workspace("tools", "retrieval")
+        file = folder.expanduser() / "vectors.sqlite3"
+        return VectorTable(Database(file, _VECTOR_CACHE), self._embedder)
+
+
+@lru_cache(maxsize=4)
+def _word_index(texts: Iterable[str]) -> WordIndex:
+    """One for each set of documents, so that no other document affects a ranking."""
+    return WordIndex([text] for text in texts)
+
+
+def _within(budget: int, passages: list[_Passage]) -> list[_Passage]:
+    totals = accumulate(passage.tokens for passage in passages)
+    return [passage for passage, total in zip(passages, totals, strict=True) if total <= budget]

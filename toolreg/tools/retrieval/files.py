@@ -1,0 +1,74 @@
+"""`retrieval`: the passages of some files that answer a query."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from toolreg.errors import ToolArgumentError, ToolConfigError, ToolError, report
+from toolreg.schema.checker import Checker
+from toolreg.tools.documents.chunks import Chunk, chunk_document
+from toolreg.tools.documents.library import Library, LibrarySettings
+from toolreg.tools.documents.reading import file_name
+from toolreg.tools.retrieval.base import QUERY, HybridSettings, Results, Searching
+
+
+@dataclass(frozen=True)
+class _Settings(LibrarySettings, HybridSettings):
+    pass
+
+
+class Retrieval(Searching):
+    """Searches the files that a model names, which are confined, and the host's `files`.
+
+    A file that cannot be read has an `error` in its result. If none can be, the call fails.
+    """
+
+    name = "retrieval"
+    description = "Search documents (PDF, Office, CSV, text, HTML) for passages about a query."
+    parameters = {
+        "type": "object",
+        "properties": {
+            "query": QUERY,
+            "files": {
+                "type": "array",
+                "items": {"type": "string", "minLength": 1},
+                "maxItems": 1000,
+                "description": "Paths or http(s) URLs. Attached files are always searched too.",
+            },
+        },
+        "required": ["query", "files"],
+    }
+    file_access = True
+    Settings = _Settings
+
+    @cached_property
+    def _checker(self) -> Checker:
+        """A model is asked for `files`, but whether it had to name any depends on the host's."""
+        return Checker(self._schema | {"required": ["query"]}, self.name)
+
+    def call(self, params: Any, files: Any = None, **kwargs: Any) -> Results:
+        given, sizes = self._verify_json_format_args(params), self._sizes(kwargs)
+        listed = [files] if isinstance(files, str | os.PathLike) else files or ()
+        attached = [os.fspath(file) for file in listed]
+        if "files" not in given and not attached:
+            raise ToolArgumentError("'files' is required: list the paths or URLs to search.")
+        library, faults = Library(self._settings), {}
+        documents: dict[tuple[str, str], tuple[str, list[Chunk]]] = {}
+        for name in dict.fromkeys([*given.get("files", ()), *attached]):
+            try:
+                document = library.load(name, files=attached)
+            except ToolConfigError:
+                raise
+            except ToolError as error:
+                faults[name] = str(error)
+                continue
+            # One file may come by two paths: the model's and the host's.
+            if (identity := (document.digest, file_name(name))) not in documents:
+                documents[identity] = name, chunk_document(document, sizes.chunk)
+        if faults and not documents:
+            raise ToolError(report("Nothing could be searched", [*faults.values()]))
+        found = self._search(given["query"], [*documents.values()], sizes.max_ref_token)
+        return found + [{"url": name, "text": [], "error": why} for name, why in faults.items()]

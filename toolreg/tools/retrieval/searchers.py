@@ -1,0 +1,80 @@
+"""The searchers: each takes a `query`, and its documents from the host's keyword `docs`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from toolreg.errors import ToolConfigError
+from toolreg.tools.documents.chunks import Chunk, chunk_document
+from toolreg.tools.documents.model import Document
+from toolreg.tools.documents.text import blocks_of
+from toolreg.tools.retrieval.base import (
+    QUERY,
+    EmbeddingSettings,
+    HybridSettings,
+    Results,
+    Searching,
+    Sizes,
+)
+
+
+class _Searcher(Searching):
+    parameters = {"type": "object", "properties": {"query": QUERY}, "required": ["query"]}
+    Settings: ClassVar[type] = Sizes
+
+    def call(self, params: Any, docs: Any = None, **kwargs: Any) -> Results:
+        """`docs` is a list. Each is a text, a list of its parts, or a result of `doc_parser`."""
+        query, sizes = self._verify_json_format_args(params)["query"], self._sizes(kwargs)
+        given = [docs] if isinstance(docs, str | Mapping) else docs or ()
+        documents = [self._chunked(doc, number, sizes.chunk) for number, doc in enumerate(given)]
+        return self._search(query, documents, sizes.max_ref_token)
+
+    def _chunked(self, doc: Any, number: int, size: int) -> tuple[str, list[Chunk]]:
+        match doc:
+            case {"url": url, "raw": [*raw]}:
+                parts = [part.get("content") if isinstance(part, Mapping) else None for part in raw]
+            case _:
+                url, parts = f"doc_{number}", [*doc] if isinstance(doc, list | tuple) else [doc]
+        chunks = []
+        for part in parts:
+            if not isinstance(part, str):
+                raise ToolConfigError(
+                    f"Tool {self.name!r} cannot search docs[{number}]: it must be a text, a list "
+                    "of texts, or a result of doc_parser. To search files, use retrieval."
+                )
+            chunks += chunk_document(Document("", [blocks_of(part)]), size)
+        return url, chunks
+
+
+class KeywordSearch(_Searcher):
+    """BM25 over words and their stems, and over pairs of Chinese and Japanese characters."""
+
+    name = "keyword_search"
+    description = "Find the passages of the given documents that hold the query's words."
+    _own_searchers = ("keyword_search",)
+
+
+class VectorSearch(_Searcher):
+    """The nearest passages by `embedding_model` or `embedding_function`."""
+
+    name = "vector_search"
+    description = "Find the passages of the given documents that are nearest to a query in meaning."
+    Settings = EmbeddingSettings
+    _own_searchers = ("vector_search",)
+
+
+class FrontPageSearch(_Searcher):
+    """The start of each document, whatever the query."""
+
+    name = "front_page_search"
+    description = "Read the opening passages of the given documents."
+    _own_searchers = ("front_page_search",)
+
+
+class HybridSearch(_Searcher):
+    """The `rag_searchers` together: by default keywords and the front page."""
+
+    name = "hybrid_search"
+    description = "Find the passages of the given documents that best answer a query."
+    Settings = HybridSettings
