@@ -27,18 +27,29 @@ def cannot_read(name: str, cause: str) -> ToolError:
 def confine(path: str, roots: Sequence[Path], setting: str, start: Sequence[Path] = ()) -> Path:
     """Where `path` really leads, if that is inside one of the resolved `roots` and not hidden.
 
-    A relative path is looked for in `start`, then in the roots. A refusal names `setting`, and
-    never tells whether anything is at the place refused.
+    A relative path is looked for in `start`, then in the roots; one with `..`, only in the first.
+    A refusal names `setting`, and never tells whether anything is at the place refused.
     """
     with _reporting(path):
-        places = [resolved(base / os.path.expanduser(path)) for base in (*start, *roots)]
-    inside = [(p, p.relative_to(root)) for p in places for root in roots if p.is_relative_to(root)]
-    if not inside:
-        raise cannot_read(path, f"access is denied, since it leads outside {setting}.")
-    visible = [p for p, below in inside if not any(part[0] == "." for part in below.parts)]
-    if not visible:
-        raise cannot_read(path, "access to hidden files and folders (dotfiles) is denied.")
-    return next(filter(os.path.exists, visible), visible[0])
+        given = Path(os.path.expanduser(path))
+        bases = [*start, *roots][: 1 if ".." in given.parts else None]
+        places = {base: resolved(base / given) for base in bases}
+    allowed = [place for place in places.values() if not _fault(place, roots, setting)]
+    # Where the path starts at something that is refused, such as a link, that is the better answer.
+    begun = [places[b] for b in bases if b in roots and os.path.lexists(Path(b, *given.parts[:1]))]
+    place = [*filter(os.path.exists, allowed), *begun, *allowed, *places.values()][0]
+    if fault := _fault(place, roots, setting):
+        raise cannot_read(path, fault)
+    return place
+
+
+def _fault(place: Path, roots: Sequence[Path], setting: str) -> str | None:
+    ways = [place.relative_to(root).parts for root in roots if place.is_relative_to(root)]
+    if not ways:
+        return f"access is denied, since it leads outside {setting}."
+    if all(any(part[0] == "." for part in way) for way in ways):
+        return "access to hidden files and folders (dotfiles) is denied."
+    return None
 
 
 @contextmanager

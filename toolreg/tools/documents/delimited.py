@@ -15,6 +15,8 @@ from toolreg.tools.documents.tables import titled_table
 #: The first wins a tie: a comma is the likeliest to be part of a value.
 _SEPARATORS = "\t;,|"
 _EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
+#: One heading over numbers such as 1,5: where the comma is decimal, it is saved without quotes.
+_DECIMAL_COLUMN = re.compile(r"[^,;\t|\n]+(?:\n++-?[0-9.]++(?:,[0-9]++)?)++\n*")
 _SAMPLE = 64_000
 
 
@@ -22,6 +24,8 @@ def read_delimited(text: str) -> Document:
     if hint := _EXCEL_HINT.match(text):
         # The line is left blank, so that the others keep their numbers.
         separator, text = hint[1], text[hint.end() - 1 :]
+    elif _DECIMAL_COLUMN.fullmatch(text):
+        separator = ";"
     else:
         separator = max(_SEPARATORS, key=lambda candidate: _fit(text[:_SAMPLE], candidate))
     return Document("", [titled_table(_rows(text, separator))])
@@ -36,7 +40,7 @@ def _fit(sample: str, separator: str) -> tuple[int, int]:
 
     `csv.Sniffer` is misled by a title above the header, and by decimal commas.
     """
-    widths = [len(row) for row in _reader(sample, separator) if "".join(row).strip(" \t;,")]
+    widths = [len(row) for row in _reader(sample, separator) if row]
     runs = [len([*run]) for is_split, run in groupby(widths, lambda width: width > 1) if is_split]
     alike = Counter(width for width in widths if width > 1)
     return max(runs, default=0), max(alike.values(), default=0)

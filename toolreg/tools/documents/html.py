@@ -14,7 +14,8 @@ from toolreg.tools.documents.tables import check_size, inline, table
 from toolreg.tools.documents.text import blocks_of
 
 with needing("documents", "Reading HTML"):
-    import lxml  # noqa: F401  Python's own parser nests every <p> and <li> that is left open.
+    # Python's own parser would nest every <p> and <li> that is left open.
+    import lxml  # type: ignore[import-untyped]  # noqa: F401
     from bs4 import BeautifulSoup, Tag
     from bs4.dammit import EncodingDetector
     from markdownify import MarkdownConverter
@@ -26,6 +27,7 @@ _FURNITURE_NAMES = {"nav", "navbar", "navigation", "footer", "site-footer", "coo
 #: These belong to the site, except inside the content, where they hold its heading or a note.
 _AROUND_CONTENT = {"header", "aside"}
 _INVISIBLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_MAX_DEPTH = 80
 _URL_PUNCTUATION = "%/:?#[]@!$&'*+,;="
 
 
@@ -43,16 +45,24 @@ def read_html(text: str, url: str) -> Document:
     title = named.get_text() if named else ""
     if base := soup.select_one("base[href]"):
         url = _absolute(url, str(base["href"]))
-    for tag in soup.find_all(True):
-        if not tag.decomposed and _is_furniture(tag):
-            tag.decompose()
+    _prune(soup)
     mains = soup.select("main, [role=main]")
     content = mains[0] if mains and mains[0].get_text().strip() else soup
-    try:
-        markdown = _Converter(url).convert_soup(content)
-    except RecursionError:  # Tags left open by the hundred. The words can still be had.
-        markdown = content.get_text("\n", strip=True)
-    return Document(title, [blocks_of(markdown)])
+    return Document(title, [blocks_of(_Converter(url).convert_soup(content))])
+
+
+def _prune(parent: Tag, depth: int = 0) -> None:
+    """Empty what is not content, and flatten what is nested too deeply to convert."""
+    for tag in parent.children:
+        if not isinstance(tag, Tag):
+            continue
+        if _is_furniture(tag):
+            tag.clear()  # Taking it out would search all its siblings.
+            tag.name, tag.attrs = "span", {}  # type: ignore[assignment]
+        elif depth == _MAX_DEPTH:
+            tag.string = tag.get_text(" ")
+        else:
+            _prune(tag, depth + 1)
 
 
 def _is_furniture(tag: Tag) -> bool:
@@ -60,9 +70,7 @@ def _is_furniture(tag: Tag) -> bool:
         return False
     if tag.name in _NEVER_CONTENT or tag.name in _FURNITURE or tag.get("role") in _FURNITURE_ROLES:
         return True
-    if tag.get("hidden", "until-found") != "until-found" or _INVISIBLE.search(
-        str(tag.get("style"))
-    ):
+    if tag.get("hidden") not in (None, "until-found") or _INVISIBLE.search(str(tag.get("style"))):
         return True
     names = {tag.get("id"), *tag.get_attribute_list("class")}
     if tag.name in _AROUND_CONTENT or not names.isdisjoint(_FURNITURE_NAMES):

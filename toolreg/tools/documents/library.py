@@ -64,7 +64,7 @@ class Library:
         if is_url(name):
             content, name, content_type = self._download(name)
         else:
-            place = resolved(name) if trusted else _among(name, files) or self._confined(name)
+            place = resolved(name) if trusted else self._confined(name, files)
             content, content_type = self._read(place, name), ""
         # A page's links depend on where it came from.
         options = (_READERS, name if is_url(name) else extension(name), content_type, encoding)
@@ -76,10 +76,16 @@ class Library:
             remember(folder, digest, document)
         return Document(document.title or file_name(name), document.pages, digest)
 
-    def _confined(self, name: str) -> Path:
-        usual = [resolved("."), resolved(self._settings.work_dir or workspace())]
+    def _confined(self, name: str, files: Any) -> Path:
+        work_dir = Path(self._settings.work_dir or workspace()).expanduser().absolute()
+        usual = [resolved("."), resolved(work_dir)]
         allowed = self._settings.allowed_dirs
         roots = usual if allowed is None else [*map(resolved, allowed)]
+        if own := _among(name, files):
+            if not (own.is_relative_to(work_dir) or own.is_relative_to(usual[1])):
+                return resolved(own)
+            # Code that runs in the work folder may have put a link in the place of the host's file.
+            name, roots = str(own), [*roots, usual[1]]
         return confine(name, roots, "the allowed folders (allowed_dirs)", start=usual)
 
     def _read(self, place: Path, name: str) -> bytes:
@@ -89,7 +95,7 @@ class Library:
             if size > limit:
                 raise cannot_read(
                     name,
-                    f"it is too large: {size:,} bytes, and the limit (max_file_bytes) is {limit:,}.",
+                    f"it is too large: {size:,} bytes, and max_file_bytes is {limit:,}.",
                 )
             return file.read(size)
 
@@ -120,4 +126,4 @@ def _among(name: str, files: Source | Iterable[Source] | None) -> Path | None:
     paths = [path for path in map(_path_or_url, given) if not is_url(path)]
     same = [path for path in paths if os.path.abspath(path) == os.path.abspath(name)]
     meant = same or [path for path in paths if file_name(path) == name]
-    return resolved(meant[0]) if len(set(meant)) == 1 else None
+    return Path(meant[0]).expanduser().absolute() if len(set(meant)) == 1 else None

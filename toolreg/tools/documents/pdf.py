@@ -10,7 +10,7 @@ from toolreg.errors import needing
 from toolreg.tools.documents.model import Block, Document, Page, Unreadable, check_length, paragraph
 
 with needing("documents", "Reading PDF"):
-    import pypdfium2
+    import pypdfium2  # type: ignore[import-untyped]
     from pypdfium2 import raw
 
 _MAX_PAGES = 10_000

@@ -5,13 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 from email.message import Message
+from importlib import import_module
 from urllib.parse import unquote
 
 from toolreg.errors import ToolError, clip
-from toolreg.importing import load_object
 from toolreg.tools.documents.delimited import read_delimited
 from toolreg.tools.documents.model import Document, Unreadable
-from toolreg.tools.documents.text import decode, read_text
+from toolreg.tools.documents.text import decode, read_text, web_encoding
 from toolreg.tools.paths import cannot_read
 
 #: The format of each file extension that can be read.
@@ -90,24 +90,19 @@ def _read(content: bytes, name: str, mime_type: str, encoding: str | None) -> Do
         raise Unreadable("it is empty, so no text was found.")
     kind = _format(content, name, mime_type.partition(";")[0].strip().lower())
     if kind in _BINARY:
-        document: Document = load_object(f"{__package__}.{kind}:read_{kind}")(content)
+        reader = getattr(import_module(f"{__package__}.{kind}"), f"read_{kind}")
+        document: Document = reader(content)
         return document
     header = Message()
     header["Content-Type"] = mime_type
-    charset = _if_known(header.get_content_charset())
+    charset = web_encoding(header.get_content_charset())
     if kind != "html":
         text = decode(content, charset or encoding)
         return read_delimited(text) if kind == "csv" else read_text(text)
     from toolreg.tools.documents.html import declared_encoding, read_html
 
-    text = decode(content, charset or _if_known(declared_encoding(content)) or encoding)
+    text = decode(content, charset or web_encoding(declared_encoding(content)) or encoding)
     return read_html(text, name if is_url(name) else "")
-
-
-def _if_known(charset: str | None) -> str | None:
-    import webencodings
-
-    return charset if charset and webencodings.lookup(charset) else None
 
 
 def _format(content: bytes, name: str, mime_type: str) -> str:

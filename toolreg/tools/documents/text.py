@@ -6,8 +6,10 @@ import codecs
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator
+import webencodings  # type: ignore[import-untyped]
+from annotated_types import Predicate
 
+from toolreg.errors import clip
 from toolreg.tools.documents.model import Block, Document, Page, Unreadable
 
 _TABLE = re.compile(r"^(\|.*\n\|[ :|]*+-[-: |]*+$(?:\n\|.*)*+)", re.MULTILINE)
@@ -15,16 +17,21 @@ _PARAGRAPH_END = re.compile(r"\n\n(?!\n)")
 _HEADING = re.compile(r"\s*+# +(.+)")
 
 
-def _known(encoding: str) -> str:
+def _known(encoding: str) -> bool:
     try:
         "".encode(encoding)
     except LookupError:
         raise ValueError(f"there is no text encoding called {encoding!r}") from None
-    return encoding
+    return True
 
 
 #: The type of an `encoding` setting.
-Encoding = Annotated[str, AfterValidator(_known)]
+Encoding = Annotated[str, Predicate(_known)]
+
+
+def web_encoding(label: str | None) -> str | None:
+    """The charset that a server or a page declares, unless no browser would know it."""
+    return label if label and webencodings.lookup(label) else None
 
 
 def decode(content: bytes, encoding: str | None, *, whole: bool = True) -> str:
@@ -32,17 +39,15 @@ def decode(content: bytes, encoding: str | None, *, whole: bool = True) -> str:
 
     With `whole=False`, the content may stop in the middle of a character.
     """
-    import webencodings
-
     name = encoding or "utf-8"
-    # The web's names come first: what is labelled latin1 or gb2312 is in their larger successors.
-    codec = webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
     try:
+        # The web's names come first: text labelled latin1 or gb2312 is in their larger successors.
+        codec = webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
         text: str = webencodings.IncrementalDecoder(codec, "strict").decode(content, final=whole)
-    except UnicodeError:
+    except (UnicodeError, LookupError):
         raise Unreadable(
-            f"it is not {name} text. If it is text, save it as UTF-8 or name its encoding in the "
-            "setting 'encoding', such as 'gb18030' or 'cp1252'."
+            f"it is not {clip(name)} text. If it is text, save it as UTF-8 or name its encoding "
+            "in the setting 'encoding', such as 'gb18030' or 'cp1252'."
         ) from None
     if "\0" in text:
         raise Unreadable("it is binary data, or text that needs the setting 'encoding' (UTF-16).")
