@@ -35,12 +35,13 @@ class Model:
 
     def __init__(self, name: str) -> None:
         self._numpy, onnxruntime, tokenizers = libraries()
+        options = onnxruntime.SessionOptions()
+        # Threads that spin while they wait starve each other on a busy machine.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             tokenizer, weights = _files(name)
             self._tokenizer = tokenizers.Tokenizer.from_file(tokenizer).compile()
-            self._session = onnxruntime.InferenceSession(
-                weights, providers=["CPUExecutionProvider"]
-            )
+            self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         except Exception as error:  # The three libraries share no narrower type.
             raise ToolConfigError(
                 f"Cannot load the embedding model {name!r}: {clip(describe(error), 300)}\nName a "
