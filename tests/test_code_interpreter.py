@@ -1,0 +1,464 @@
+import asyncio
+import base64
+import copy
+import gc
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, chat_reply, eventually, use
+from tests.test_shell import Sleeper
+from toolreg import TOOL_REGISTRY, Toolbox, ToolConfigError
+from toolreg.tools import CodeInterpreter, CodeInterpreterTool, PythonExecutor
+
+pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+needs_monty = pytest.mark.skipif(not find_spec("pydantic_monty"), reason="needs the monty extra")
+MONTY = pytest.param("monty", marks=needs_monty)
+every_sandbox = pytest.mark.parametrize("sandbox", ["bubblewrap", MONTY, "none"])
+confining = pytest.mark.parametrize("sandbox", ["bubblewrap", MONTY])
+
+
+@pytest.fixture
+def python():
+    """Makes a function from code to its result, in plain text, with `.tool` behind it."""
+    tools = []
+
+    def make(sandbox="bubblewrap", **settings):
+        tool = CodeInterpreterTool({"sandbox": sandbox, "safe_mode": False} | settings)
+        tools.append(tool)
+
+        def run(code):
+            return tool.execute(code=code)
+
+        run.tool = tool
+        return run
+
+    yield make
+    for tool in tools:
+        tool.close()
+
+
+def starting(sleeper, detached=True):
+    return f"import subprocess; subprocess.Popen({sleeper.words}, start_new_session={detached})\n"
+
+
+@every_sandbox
+def test_state_lasts_through_calls_and_errors(python, sandbox):
+    run = python(sandbox)
+    assert run("x = 20\ndef twice(n):\n    return 2 * n").output == "(no output)"
+    failed = run("print('before')\ntwice(1) / 0")
+    assert (failed.success, failed.output) == (False, "before")
+    assert failed.error.startswith("ZeroDivisionError: division by zero")
+    assert "SyntaxError" in run("1 +").error
+    assert run("print('é', end=''); (twice(x)\n + 2)  # done").output == "é\n42"
+
+
+def test_qwen_agents_result_is_labelled_blocks():
+    with Toolbox(["code_interpreter"]) as box:
+        call = box["code_interpreter"].call
+        assert call("import sys; print(1); print('```', file=sys.stderr); 'v'") == (
+            "stdout:\n\n```\n1\n\n```\n\nstderr:\n\n````\n```\n\n````\n\n"
+            "execute_result:\n\n```\n'v'\n```"
+        )
+        assert call("x = 1") == "Finished execution."
+        assert call(" \n") == call({"code": ""}) == ""
+        assert call("x = 1\n{}['k']") == ("error:\n\n```\nKeyError: 'k'\n  line 2: {}['k']\n```")
+        assert box.call("code_interpreter", "1 / 0").error_kind == "failed"
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"code": "6 * 7"},
+        {"code": "```python\n6 * 7\n```"},
+        '{"code": "6 * 7"}',
+        "{code: '6 * 7'}",
+        '```json\n{"code": "6 * 7"}\n```',
+        json.dumps(json.dumps({"code": "6 * 7"})),
+        "6 * 7",
+        "\ufeffx = 6\r\nx * 7\r\n",
+        "    x = 6\n    x * 7",
+        "```py\n6 * 7```",
+        "Here it is:\n```python\n6 * 7\n```\nThat's all.",
+        'text = """\n```\nx\n```\n"""\nlen(text) + 31',
+        "{42}.pop()",
+        '"{}".count("x") + 42',
+    ],
+)
+def test_code_comes_raw_fenced_or_as_json(given):
+    tool = CodeInterpreterTool()
+    assert tool.call(given) == "42"
+    reply = chat_reply(("code_interpreter", given))
+    assert Toolbox([tool]).respond(reply)[0]["content"] == "42"
+    tool.close()
+
+
+@pytest.mark.parametrize("given", ['{"code": "print(1', '{"source": "1"}', {"code": None}, "{"])
+def test_broken_arguments_are_not_run_as_code(given):
+    assert use("code_interpreter", given).error_kind == "invalid_arguments"
+
+
+@pytest.mark.parametrize(
+    "settings", [{"timeout": 0}, {"sandbox": "docker"}, {"sandbox": None}, {"memory": 1}]
+)
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(ToolConfigError, match=next(iter(settings))):
+        CodeInterpreter(settings)
+
+
+def test_output_of_c_code_and_children_is_captured(python):
+    code = "import os, ctypes\nos.system('echo child')\nctypes.CDLL(None).puts(b'c')\n"
+    result = python()(code + r"os.write(2, b'\xff ok  \n'); 'value'")
+    assert result.output == "child\nc\nvalue\n[stderr]\n\ufffd ok"
+
+
+def test_input_is_closed(python):
+    assert python()("input()").error.startswith("EOFError")
+
+
+def test_forks_and_process_pools_work(python):
+    run = python()
+    assert run("import os\nif pid := os.fork(): os.waitpid(pid, 0)\n1").output == "1"
+    pool = (
+        "import multiprocessing\ndef f(n): return -n\nmultiprocessing.get_context('fork').Pool(2)"
+    )
+    assert run(f"{pool}.map(f, [1, 2])").output == "[-1, -2]"
+
+
+@every_sandbox
+def test_output_value_and_error_are_capped(python, sandbox):
+    run = python(sandbox, max_output_size=100)
+    notice = "\n[Output truncated: cut at 50 characters.]"
+    assert (
+        run("print('a' * 10**6); 'é' * 10**6").output == f"{'a' * 50}{notice}\n{'é' * 50}{notice}"
+    )
+    assert len(run("raise ValueError('x' * 10**6)").error) < 1000
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "code", "cause"),
+    [
+        ("bubblewrap", "while True: print('a')", "timed out after 1 s"),
+        ("bubblewrap", "import os; os._exit(7)", "exited with code 7"),
+        ("bubblewrap", "import sys; sys.exit(0)", "SystemExit"),
+        ("bubblewrap", "import ctypes; ctypes.string_at(0)", "signal 11"),
+        ("bubblewrap", "a = []\nwhile True: a.append(bytes(10**7))", "100 MB memory limit"),
+        ("none", "sum(range(10**15))", "timed out"),
+        pytest.param("monty", "while True: pass", "timed out", marks=needs_monty),
+        pytest.param("monty", "'a' * 10**9", "100 MB memory limit", marks=needs_monty),
+    ],
+)
+def test_after_a_fatal_call_the_next_works_and_says_state_was_lost(python, sandbox, code, cause):
+    run = python(sandbox, max_memory_mb=100, timeout=1 if "timed" in cause else 30)
+    run("x = 1; f = open('kept', 'w'); f.write('file'); f.close()")
+    failed = run(code)
+    assert cause in failed.error
+    assert "state was lost" in failed.error
+    assert failed.error_kind == ("timeout" if "timed" in cause else "failed")
+    following = run("open('kept').read()")
+    assert following.success
+    assert following.output.endswith("state was lost.]\nfile")
+    assert run("x").error.startswith("NameError")
+    assert run("2").output == "2"
+
+
+def test_a_call_can_have_its_own_timeout():
+    with Toolbox(["code_interpreter"]) as box:
+        assert "after 0.2 s" in box.call("code_interpreter", "while True: 1", timeout=0.2).error
+        assert "timeout must be" in box.call("code_interpreter", "1", timeout="soon").error
+
+
+@pytest.mark.parametrize("junk", [r"b'x ok  \n'", r"b'\xff\n'", "b'a' * 20_000_000"])
+def test_junk_on_the_workers_connection_costs_only_the_state(python, junk):
+    run = python()
+    code = f"""
+        import os, stat
+        own = next(n for n in range(3, 999) if os.path.exists(p := f'/proc/self/fd/{{n}}')
+                   and stat.S_ISSOCK(os.stat(p).st_mode))
+        os.write(own, {junk})
+    """
+    assert "interfered" in run(code).error
+    assert run("1").output.endswith("]\n1")
+
+
+def test_calls_take_turns(python):
+    run = python()
+    run("import time; n = 0")
+    with ThreadPoolExecutor(8) as pool:
+        results = pool.map(run, ["m = n; time.sleep(0.002); n = m + 1; print(n)"] * 24)
+    assert sorted(int(result.output) for result in results) == [*range(1, 25)]
+
+
+def test_state_outlives_the_thread_that_made_it(python):
+    run = python()
+    thread = threading.Thread(target=run, args=["x = 5"])
+    thread.start()
+    thread.join()
+    assert eventually(lambda: not Path(f"/proc/self/task/{thread.native_id}").exists())
+    assert run("import time; time.sleep(0.1); x").output == "5"
+
+
+def test_a_copy_has_a_worker_of_its_own(python):
+    run = python()
+    run("x = 1")
+    twin = copy.deepcopy(run.tool)
+    assert "NameError" in twin.execute(code="x").error
+    twin.close()
+    assert run("x").output == "1"
+
+
+def test_figures_come_back_as_images(tmp_path):
+    pytest.importorskip("matplotlib")
+    code = "import matplotlib.pyplot as plt\nplt.plot([1, 2]); plt.show(); _ = plt.bar([1], [2])"
+    with Toolbox([{"name": "code_interpreter", "work_dir": tmp_path}]) as box:
+        text, *images = box.call("code_interpreter", code).content
+        assert len(box.call("code_interpreter", "1").content) == 1
+        failed = box.call("code_interpreter", "plt.plot([1]); 1 / 0")
+    drawn = [base64.b64decode(i.image.removeprefix("data:image/png;base64,")) for i in images]
+    links = [line[len("![fig-001](") : -1] for line in text.text.split("\n\n")]
+    assert [Path(link).read_bytes() for link in links] == drawn
+    assert len(set(drawn)) == 2
+    assert (failed.success, failed.content[-1].type) == (False, "image")
+
+
+@every_sandbox
+def test_the_callers_files_are_in_the_current_folder(sandbox, tmp_path):
+    (tmp_path / "a.csv").write_text("1,2")
+    with Toolbox([{"name": "code_interpreter", "sandbox": sandbox}]) as box:
+        result = box.call("code_interpreter", "open('a.csv').read()", files=[tmp_path / "a.csv"])
+        folder = box["code_interpreter"].work_dir
+    assert "'1,2'" in result.output
+    assert not os.path.exists(folder)
+
+
+def test_a_private_url_is_fetched_only_if_allowed(serve):
+    files = [serve(lambda request: (200, {}, b"text")).url + "/a.txt"]
+    for allowed in ("false", "true"):
+        with Toolbox([{"name": "code_interpreter", "allow_private": allowed}]) as box:
+            result = box.call("code_interpreter", "open('a.txt').read()", files=files)
+        assert result.success == (allowed == "true")
+
+
+@every_sandbox
+def test_only_unconfined_code_reaches_the_host(python, sandbox, tmp_path, serve, monkeypatch):
+    (tmp_path / "outside").write_text("private")
+    monkeypatch.setenv("HOST_ONLY", "private")
+    server = serve(lambda request: (200, {}, b"private"))
+    url = server.url
+    run = python(sandbox, work_dir=tmp_path / "work")
+    attempts = [
+        f"open({str(tmp_path / 'outside')!r}).read()",
+        "open('../outside').read()",
+        "import os; os.environ['HOST_ONLY']",
+        f"from urllib.request import *; build_opener(ProxyHandler({{}})).open({url!r}).read()",
+    ]
+    assert ["private" in run(code).output for code in attempts] == [sandbox == "none"] * 4
+    assert len(server.requests) == (sandbox == "none")
+
+
+def test_the_sandbox_holds_no_project_or_environment_and_little_to_write(python, monkeypatch):
+    monkeypatch.setenv("HOST_ONLY", "private")
+    run = python(max_memory_mb=100)
+    run("import glob, os, sys")
+    assert run(f"os.path.exists({str(ROOT / 'pyproject.toml')!r})").output == "False"
+    environments = run("[open(p).read() for p in glob.glob('/proc/[0-9]*/environ')]").output
+    assert "MPLBACKEND" in environments
+    assert "private" not in environments
+    places = "['/', '/dev', '/proc', '/usr/bin', os.path.dirname(os.__file__), '/tmp', '.']"
+    assert run(f"[p for p in {places} if not os.statvfs(p).f_flag & 1]").output == "['/tmp', '.']"
+    assert run("s = os.statvfs('/tmp'); s.f_blocks * s.f_frsize >> 20").output == "100"
+
+
+def test_links_left_in_the_work_folder_lead_nowhere(python, tmp_path):
+    outside, given, work = tmp_path / "outside", tmp_path / "given.txt", tmp_path / "work"
+    outside.write_text("private")
+    given.write_text("given")
+    run = python(work_dir=work)
+    links = "['given.txt', 'link.txt', 'below/link.txt']"
+    run(f"import os; os.mkdir('below')\nfor name in {links}: os.symlink({str(outside)!r}, name)")
+    assert run.tool.call("open('given.txt').read()", files=[given]) == "given"
+    assert outside.read_text() == "private"
+    for link in (work / "link.txt", work / "below" / "link.txt"):
+        result = use(run.tool, "open('link.txt').read()", files=[link])
+        assert (result.success, result.output) == (False, "")
+        search = use({"name": "file_search", "base_directory": work}, {"read_file": str(link)})
+        parse = use({"name": "simple_doc_parser", "allowed_dirs": [work]}, {"url": str(link)})
+        assert "outside" in search.error
+        assert "outside" in parse.error
+
+
+@pytest.mark.parametrize("inside", [False, True], ids=["beside", "inside work_dir"])
+def test_a_virtual_environment_works_without_showing_its_project(tmp_path, inside):
+    project = tmp_path / "project"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project], check=True)
+    (project / "secret.txt").touch()
+    packages = next(project.glob("lib/*/site-packages"))
+    (packages / "installed.py").write_text("VALUE = 42")
+    (packages / "host.pth").write_text(f"{ROOT}\n{sysconfig.get_path('purelib')}")
+    code = f"import installed, os; installed.VALUE, os.path.exists('{project}/secret.txt')"
+    settings = {"sandbox": "bubblewrap", "safe_mode": False, "work_dir": "." if inside else None}
+    host = f"import toolreg.tools as t; print(t.CodeInterpreterTool({settings}).call({code!r}))"
+    printed = subprocess.check_output([project / "bin" / "python", "-c", host], cwd=project)
+    assert printed.decode() == f"(42, {inside})\n"
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
+@pytest.mark.parametrize("ending", ["close", "collection", "timeout", "crash", "cancellation"])
+def test_no_process_is_left(sandbox, ending):
+    sleeper, tool = Sleeper(), CodeInterpreter(sandbox=sandbox)
+    tool.call(starting(sleeper, detached=sandbox != "none"))
+    assert eventually(sleeper.is_running)
+    if ending == "close":
+        tool.close()
+    elif ending == "collection":
+        del tool
+        gc.collect()
+    elif ending == "cancellation":
+        with pytest.raises(TimeoutError):
+            asyncio.run(asyncio.wait_for(tool.acall("while True: pass"), 0.3))
+    else:
+        tool.call("import os; os.abort()" if ending == "crash" else "while 1: 1", timeout=0.2)
+    is_exact = sandbox == "bubblewrap" and ending != "cancellation"
+    assert not sleeper.is_running() if is_exact else sleeper.ends()
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
+@pytest.mark.parametrize("killed", [False, True])
+def test_no_process_outlives_the_host(sandbox, killed, tmp_path):
+    sleeper = Sleeper()
+    code = starting(sleeper, detached=sandbox != "none") + "sum(range(10**15))"
+    source = (
+        "import sys, threading; from toolreg.tools import CodeInterpreter\n"
+        f"tool = CodeInterpreter(sandbox={sandbox!r}, work_dir={str(tmp_path)!r})\n"
+        f"threading.Thread(target=tool.execute, kwargs={{'code': {code!r}}}, daemon=True).start()\n"
+        "sys.stdin.read()"
+    )
+    with subprocess.Popen([sys.executable, "-c", source], stdin=subprocess.PIPE) as host:
+        assert eventually(sleeper.is_running)
+        if killed:
+            host.kill()
+    assert sleeper.ends()
+
+
+@needs_monty
+def test_montys_own_process_ends_with_a_timeout(python, tmp_path):
+    def working_here():
+        found = []
+        for entry in Path("/proc").glob("[0-9]*"):
+            try:
+                found += [entry] if os.readlink(entry / "cwd") == str(tmp_path) else []
+            except OSError:
+                continue
+        return found
+
+    run = python("monty", work_dir=tmp_path, timeout=0.5)
+    run("1")
+    assert len(working_here()) == 2
+    run("while True: pass")
+    assert eventually(lambda: not working_here())
+
+
+def test_closing_stops_a_running_call_and_the_tool_can_start_again(python):
+    sleeper, run = Sleeper(), python()
+    closer = threading.Thread(target=lambda: eventually(sleeper.is_running) and run.tool.close())
+    closer.start()
+    assert "closed" in run(starting(sleeper) + "while True: pass").error
+    closer.join()
+    assert not sleeper.is_running()
+    assert run("1").output == "1"
+
+
+def test_a_policys_timeout_really_stops_the_code(through):
+    with Toolbox([{"name": "code_interpreter", "policy": {"timeout": 1}}]) as box:
+        box["code_interpreter"].call("1")
+        assert through(box).call("code_interpreter", "while True: pass").error_kind == "timeout"
+        assert "state was lost" in box["code_interpreter"].call("1")
+
+
+@pytest.fixture
+def broken_bubblewrap(tmp_path, monkeypatch):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: no namespaces here' >&2; exit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+
+@needs_monty
+def test_without_bubblewrap_monty_runs_and_the_model_is_told(python, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    run = python("auto")
+    assert "subset of Python" in run.tool.description
+    assert run("1 + 1").output == "2"
+    assert "no third-party packages" in run("import numpy").error
+
+
+@needs_monty
+def test_a_bubblewrap_that_fails_counts_as_missing(python, broken_bubblewrap, caplog):
+    run = python("auto")
+    assert "subset of Python" in run("x = 2").output
+    assert run("x").output == "2"
+    assert "no namespaces here" in caplog.text
+    assert "no namespaces here" in python("bubblewrap")("1").error
+
+
+def test_with_no_sandbox_nothing_runs(python, broken_bubblewrap, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pydantic_monty", None)
+    error = python("auto", work_dir=tmp_path)("open('ran', 'w')").error
+    for words in ("no namespaces here", "toolreg[monty]", "sandbox='none'"):
+        assert words in error
+    assert not (tmp_path / "ran").exists()
+
+
+@confining
+def test_safe_mode_has_nine_modules_and_no_way_to_files(python, sandbox):
+    run = python(sandbox, safe_mode=True)
+    nine = "math, statistics, json, re, datetime, collections, itertools, functools, random"
+    assert run(f"import {nine}\ndatetime.datetime.strptime('2020', '%Y').year").output == "2020"
+    assert run("open = 3\nopen + 1").output == "4"
+    for code in ("import os", "from sys import path", "__import__('os')", "f = open", "eval('1')"):
+        assert "not allowed in safe mode" in run(code).error
+
+
+def test_only_gmass_class_is_in_safe_mode_by_default():
+    assert "safe mode" in CodeInterpreterTool(10).execute(code="import os").error
+    assert CodeInterpreter().execute(code="import os").success
+
+
+class Runtime:
+    GLOBAL_DICT = {"base": 40}
+    HEADERS = ["import math"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "code", "pair"),
+    [
+        ({}, "```python\nprint(42)\n```", ("42", "Done")),
+        ({}, "", ("", "")),
+        ({}, "1 / 0", ("", "ZeroDivisionError: division by zero\n  line 1: 1 / 0")),
+        ({"timeout_length": 0.2}, "while True: pass", ("", "Timeout Error")),
+        ({"get_answer_from_stdout": False}, "print(1)\n'last'", ("last", "Done")),
+        ({"get_answer_symbol": "answer"}, "if True:\n  answer = 42", ("42", "Done")),
+        ({"get_answer_expr": "f(2)"}, "def f(n): return n * 21", ("42", "Done")),
+        ({"runtime": Runtime()}, "print(base + math.isqrt(4))", ("42", "Done")),
+    ],
+)
+def test_the_executor_gives_a_result_and_a_status(settings, code, pair):
+    assert PythonExecutor(settings).call(code) == pair
+
+
+def test_the_executor_is_unregistered_unsandboxed_and_keeps_nothing(monkeypatch):
+    monkeypatch.setenv("HOST_ONLY", "seen")
+    tool = PythonExecutor()
+    first, second = tool.batch_apply(["import os; print(os.environ['HOST_ONLY'])", "os"])
+    assert first == ("seen", "Done")
+    assert second[1].startswith("NameError")
+    assert "not sandboxed" in tool.description
+    assert tool.name not in TOOL_REGISTRY

@@ -1,0 +1,1 @@
+"""The tools that run a model's Python code."""

@@ -1,0 +1,113 @@
+"""What the code tools share: their settings, a work folder, and code in any of its wrappings."""
+
+from __future__ import annotations
+
+import os
+import re
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from toolreg.errors import ToolConfigError, ToolError
+from toolreg.kinds.files import BaseToolWithFileAccess
+from toolreg.kinds.settings import Count, Seconds
+from toolreg.schema.checker import Checker
+from toolreg.schema.reading import within_size
+from toolreg.schema.values import Limits
+from toolreg.tools.children import ChildTool
+
+# An object that is empty or starts with a key, perhaps fenced or encoded twice.
+_ARGUMENTS = re.compile(
+    r"""[\s\ufeff]*+ (?:```[\w+-]*+\s*+)?
+    (?: \{ \s*+ (?:[}"'] | code\s*+: | \Z) | "\{ (?:\s|\\n)*+ \\" )""",
+    re.VERBOSE,
+)
+_OPENING_FENCE = re.compile(r"^[ \t]*+(`{3,}+)[^`\n]*+\n", re.MULTILINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeSettings:
+    max_output_size: Count = 8192
+    max_memory_mb: Count = 2048
+    work_dir: str | Path | None = None
+    # For the caller's files that are URLs. Unset, they are the guarded fetch's own.
+    allow_private: bool = False
+    max_file_bytes: Count | None = None
+    fetch_timeout: Seconds | None = None
+
+
+class _CodeChecker(Checker):
+    """Takes text that does not begin like an object of arguments as the code itself."""
+
+    def check(self, given: Any, limits: Limits, repairs: list[str] | None) -> dict[str, Any]:
+        if isinstance(given, str | bytes) and repairs is not None:
+            text = within_size(given, limits.size)
+            given = text if _ARGUMENTS.match(text) else {"code": text}
+        return super().check(given, limits, repairs)
+
+
+class CodeTool(ChildTool, BaseToolWithFileAccess):
+    """A tool that runs Python in a process of its own, beside the caller's files."""
+
+    parameters = {
+        "type": "object",
+        "properties": {"code": {"type": "string", "description": "The Python code to run."}},
+        "required": ["code"],
+    }
+    _stays_inline = True  # The code has a process already, and its state must be in one place.
+
+    def __init__(self, cfg: Any = None, **settings: Any) -> None:
+        super().__init__(cfg, **settings)
+        # The parent reads these from cfg, where "false" from a config file would count as true.
+        for key in self.cfg.keys() & {"allow_private", "max_file_bytes", "fetch_timeout"}:
+            self.cfg[key] = getattr(self._settings, key)
+            if self.cfg[key] is None:
+                del self.cfg[key]
+
+    @cached_property
+    def args_format(self) -> str:
+        return str(self.cfg.get("args_format", "Write the code in one fenced block."))
+
+    @cached_property
+    def _checker(self) -> Checker:
+        return _CodeChecker(self._schema, self.name)
+
+    def _code(self, params: Any) -> str:
+        return bare(self._verify_json_format_args(params)["code"])
+
+    def _seconds(self, given: Any, default: float) -> float:
+        """The limit for one call: the caller's keyword `timeout`, or else the setting."""
+        if given is None:
+            return default
+        if isinstance(given, int | float) and 0 < given < 1e9:
+            return given
+        raise ToolConfigError(
+            f"Tool {self.name!r}: timeout must be seconds above 0, not {given!r}."
+        )
+
+    def _folder(self) -> str:
+        try:
+            return self.work_dir
+        except OSError as error:
+            raise ToolConfigError(f"Tool {self.name!r} cannot use its work_dir: {error}.") from None
+
+    def _bring(self, source: str) -> None:
+        # The code can turn any file below its folder into a link, which a copy would follow.
+        path, folder = Path(os.path.abspath(os.path.expanduser(source))), Path(self.work_dir)
+        is_below = any(parent.resolve() == folder.resolve() for parent in path.parents[1:])
+        if is_below and not path.resolve().is_relative_to(folder.resolve()):
+            raise ToolError(f"The file {source!r} is a link that leads out of the work folder.")
+        super()._bring(source)
+
+
+def bare(code: str) -> str:
+    """Code without a fence around it, words outside that, or an indent on every line."""
+    code = code.removeprefix("\ufeff")
+    if opening := _OPENING_FENCE.search(code):
+        # In real Python, only a triple-quoted string can hold a line that starts like a fence.
+        is_in_string = any(quotes in code[: opening.start()] for quotes in ('"""', "'''"))
+        if not is_in_string and (end := code.rfind(opening[1], opening.end())) >= 0:
+            code = code[opening.end() : end]
+    return textwrap.dedent(code) if code.lstrip("\r\n")[:1] in (" ", "\t") else code

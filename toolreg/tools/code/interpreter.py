@@ -1,0 +1,184 @@
+"""`code_interpreter`: one lasting, sandboxed Python, with Qwen-Agent's results or gMAS's."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from toolreg.base import Context
+from toolreg.kinds.settings import Seconds
+from toolreg.messages import ContentItem, ToolResult
+from toolreg.tools.children import plain_output
+from toolreg.tools.code.base import CodeSettings, CodeTool
+from toolreg.tools.code.session import Outcome, Session, Setup
+
+_SAFE_MODULES = (
+    *("math", "statistics", "json", "re", "datetime"),
+    *("collections", "itertools", "functools", "random"),
+)
+_MONTY_LIMITS = (
+    "This is Monty, a subset of Python. It has no third-party packages, plots or subprocesses, "
+    f"and of the standard library mainly {', '.join(_SAFE_MODULES)}. It lacks yield, del, "
+    "exception subclasses, OrderedDict, functools.wraps and re.sub with a function."
+)
+_LOST = "The interpreter's state was lost: variables and imports are gone, but files are kept."
+_RESTARTED = "[The interpreter was restarted before this call, and its earlier state was lost.]"
+
+
+@dataclass(frozen=True)
+class _Timed:  # A base of its own, so that it is the first setting and can be given by position.
+    timeout: Seconds = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Settings(CodeSettings, _Timed):
+    sandbox: Literal["auto", "bubblewrap", "monty", "none"] = "auto"
+    safe_mode: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SafeSettings(_Settings):
+    safe_mode: bool = True
+
+
+class _Report(str):
+    """What `call` returns: text, as in Qwen-Agent. A toolbox gives `result` in its place."""
+
+    result: ToolResult
+
+
+class CodeInterpreter(CodeTool):
+    """Runs Python in a sandbox, keeping its variables from call to call.
+
+    The sandbox is bubblewrap, or else pydantic-monty. With neither, a call is refused.
+    """
+
+    name = "code_interpreter"
+    Settings = _Settings
+    _settings: _Settings
+    _as_repr = True
+
+    def __init__(self, cfg: Any = None, **settings: Any) -> None:
+        super().__init__(cfg, **settings)
+        if not self.cfg.get("work_dir") and (folder := os.getenv("M6_CODE_INTERPRETER_WORK_DIR")):
+            self.cfg["work_dir"] = folder
+        own = self._settings
+        modules = _SAFE_MODULES if own.safe_mode else None
+        setup = Setup(own.sandbox, own.max_memory_mb, own.max_output_size, modules, self._as_repr)
+        self._session = Session(self.name, setup)
+        if not self.description:
+            self.description = self._describe()
+
+    def call(self, params: Any, files: Any = None, **kwargs: Any) -> Any:
+        """The output, value, error and figures as text. The keyword `timeout` is for this call."""
+        code, checkpoint = self._code(params), self._checkpoint()
+        seconds = self._seconds(kwargs.get("timeout"), self._settings.timeout)
+        if not code.strip():
+            return ""
+        is_first = self._session.sandbox == "auto"
+        outcome = self._session.run(code, self._folder(), seconds, checkpoint)
+        in_monty = self._session.sandbox == "monty"
+        note = _RESTARTED if outcome.restarted else ""
+        if outcome.fatal:
+            outcome.error += f"\n{_LOST}"
+        elif in_monty and outcome.error:
+            outcome.error += f"\n{_MONTY_LIMITS}"
+        elif in_monty and is_first and _MONTY_LIMITS not in self.description:
+            note = f"[{_MONTY_LIMITS}]"  # Only now is it known that bubblewrap does not work.
+        return self._report(outcome, note)
+
+    def close(self) -> Any:
+        self._closings += 1  # A running call lets go, and its worker ends before its folder does.
+        self._session.close()
+        return super().close()
+
+    def _describe(self) -> str:
+        sandbox, safe_mode = self._settings.sandbox, self._settings.safe_mode
+        is_monty = sandbox == "monty" or (sandbox == "auto" and not shutil.which("bwrap"))
+        sentences = {
+            "Run Python code and get what it prints and the value of its last expression.": True,
+            "Variables last from call to call.": True,
+            "It runs in a sandbox with no network.": sandbox != "none",
+            "The user's files are in the current folder.": not safe_mode,
+            "Matplotlib figures come back as images.": not (safe_mode or is_monty),
+            f"It can import only {', '.join(_SAFE_MODULES)}, and cannot open files.": safe_mode,
+            _MONTY_LIMITS: is_monty,
+        }
+        return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+    def _report(self, outcome: Outcome, note: str) -> _Report:
+        output, whole = self._lay_out(outcome)
+        if note:
+            output, whole = (f"{note}\n{text}".rstrip() for text in (output, whole))
+        report = _Report(whole)
+        report.result = result = ToolResult(self.name, not outcome.error, output, value=whole)
+        if outcome.error:
+            result.error = outcome.error
+            result.error_kind = "timeout" if outcome.timed_out else "failed"
+        if outcome.figures:
+            images = [ContentItem.from_bytes(figure, "image/png") for figure in outcome.figures]
+            result._parts = [ContentItem(output), *images] if output else images
+        return report
+
+    def _lay_out(self, outcome: Outcome) -> tuple[str, str]:
+        """The text without the error, and with it."""
+        texts = {
+            "stdout": outcome.stdout,
+            "stderr": outcome.stderr,
+            "execute_result": outcome.value,
+        }
+        blocks = [_block(label, text) for label, text in texts.items() if text]
+        for number, figure in enumerate(outcome.figures, 1):
+            with contextlib.suppress(OSError):  # The image part still carries it.
+                blocks.append(f"![fig-{number:03}]({self._save(figure)})")
+        if outcome.error:
+            return "\n\n".join(blocks), "\n\n".join([*blocks, _block("error", outcome.error)])
+        text = "\n\n".join(blocks) or "Finished execution."
+        return text, text
+
+    def _save(self, figure: bytes) -> str:
+        """Write a figure for a Markdown link to name. Nothing ever reads it back."""
+        name = f"figure-{os.urandom(8).hex()}.png"
+        with open(path := os.path.join(self.work_dir, name), "xb") as file:
+            file.write(figure)
+        server = os.getenv("M6_CODE_INTERPRETER_STATIC_URL")
+        return f"{server.rstrip('/')}/{name}" if server else path
+
+    def _caller(self, method: str) -> Any:
+        call = super()._caller(method)
+
+        def call_for_toolbox(arguments: Any, context: Context) -> Any:
+            value = call(arguments, context)
+            return value.result if isinstance(value, _Report) else value
+
+        return call_for_toolbox
+
+    def _check_ready(self) -> None:
+        with tempfile.TemporaryDirectory() as folder, contextlib.closing(copy(self._session)) as it:
+            it.run("", folder, self._settings.timeout, self._checkpoint())
+
+
+class CodeInterpreterTool(CodeInterpreter):
+    """The same interpreter with gMAS's ways: `safe_mode` is on, and results are plain text."""
+
+    Settings = _SafeSettings
+    _as_repr = False
+
+    def _lay_out(self, outcome: Outcome) -> tuple[str, str]:
+        printed = "\n".join(filter(None, [outcome.stdout.removesuffix("\n"), outcome.value]))
+        text = plain_output(printed, outcome.stderr)
+        if outcome.error:
+            return text, f"{text}\n{outcome.error}".lstrip("\n")
+        return (text or "(no output)",) * 2
+
+
+def _block(label: str, text: str) -> str:
+    """Text in a fence that it cannot close."""
+    fence = "`" + max(re.findall("`{3,}", text), default="``")
+    return f"{label}:\n\n{fence}\n{text}\n{fence}"
