@@ -1,0 +1,1 @@
+"""Search, retrieval and images from Alibaba Cloud's ModelStudio, whose API is DashScope."""
