@@ -1,0 +1,1 @@
+"""Payments and subscriptions through Alipay's gateway."""
