@@ -1,0 +1,108 @@
+"""Reading a page the way a tool's settings say: plainly, or in a browser."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from toolreg.errors import ToolConfigError, ToolError, clip
+from toolreg.kinds.settings import Count, Seconds
+from toolreg.net.addresses import is_allowed
+from toolreg.runtime.cache import freeze
+from toolreg.tools.web.browser import BrowserFetcher
+from toolreg.tools.web.pages import MAX_BYTES, Limits, Page, download, page_of
+from toolreg.tools.web.waiting import within
+
+
+@dataclass(frozen=True)
+class ReaderSettings:
+    allow_private: bool | list[str] = False
+    timeout: Seconds = 30
+    max_bytes: Count = MAX_BYTES
+    deep_search: Literal["playwright"] | None = None
+    browser_config: dict[str, Any] | None = None
+    browser_fetcher: Any = None
+
+
+class Reader:
+    def __init__(self, settings: ReaderSettings, owner: str) -> None:
+        is_allowed("0.0.0.0", settings.allow_private)  # A misspelt network is refused here.
+        self._limits = Limits(settings.allow_private, settings.timeout, settings.max_bytes)
+        self.browser: Any = settings.browser_fetcher
+        if self.browser is None:
+            if settings.deep_search or settings.browser_config is not None:
+                self.browser = BrowserFetcher(**(settings.browser_config or {}))
+        elif settings.browser_config:
+            raise ToolConfigError(
+                f"Tool {owner!r} takes browser_fetcher or browser_config, not both."
+            )
+        elif isinstance(self.browser, dict):
+            self.browser = BrowserFetcher(**self.browser)
+        elif isinstance(self.browser, type) or not hasattr(self.browser, "fetch"):
+            raise ToolConfigError(
+                f"Tool {owner!r}: browser_fetcher must be an object with fetch(url), or the "
+                "settings of a BrowserFetcher."
+            )
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for readers that may see the same pages, which may then share a cache."""
+        key: Hashable = freeze([*self._limits, self.browser])
+        return key
+
+    def read(self, url: str, timeout: float | None = None) -> Page:
+        """A page with no text is an error."""
+        from toolreg.net.http import shown
+
+        limits = self._limits._replace(timeout=timeout or self._limits.timeout)
+        if self.browser is None:
+            return page_of(download(url, limits))
+        if self._is_ours():
+            return BrowserFetcher._read(self.browser, url, limits)
+        return within(limits.timeout, f"Reading {shown(url)}", lambda: self._borrowed(url))
+
+    def check_ready(self) -> None:
+        import toolreg.tools.documents.html  # noqa: F401  Without its extra, this names it.
+
+        if self._is_ours():
+            self.browser._program()
+
+    def _is_ours(self) -> bool:
+        return getattr(type(self.browser), "fetch", None) is BrowserFetcher.fetch
+
+    def _borrowed(self, url: str) -> Page:
+        """The application's own fetcher. Only the address that it is handed can be checked."""
+        from toolreg.net.http import network_errors, shown
+
+        with network_errors(url):
+            target = urlsplit(url.replace("\\", "/"))
+            if target.scheme not in ("http", "https") or not target.hostname:
+                raise ToolError(f"Only http and https URLs are fetched, not {shown(url)}.")
+            found = socket.getaddrinfo(target.hostname, None, type=socket.SOCK_STREAM)
+        if not all(is_allowed(str(each[4][0]), self._limits.allow_private) for each in found):
+            raise ToolError(
+                f"Refused to open {clip(target.hostname)}: its address is not public, and "
+                "allow_private is not set for it."
+            )
+        reply = self.browser.fetch(url)
+        if not reply.get("success", True):
+            raise ToolError(f"Cannot read {shown(url)}: {clip(str(reply.get('error')), 300)}")
+        if not reply.get("content"):
+            raise ToolError(f"Cannot read {shown(url)}: no text was found in it.")
+        return Page(reply.get("url") or url, reply.get("title") or "", reply["content"])
+
+
+def as_markdown(page: Page, limit: int | None = None) -> str:
+    """The text, under the page's title unless it opens with that or with another heading."""
+    text = shortened(page.text, limit)
+    is_titled = text.startswith("# ") or page.title in text.partition("\n")[0]
+    return text if is_titled else f"# {page.title}\n\n{text}"
+
+
+def shortened(text: str, limit: int | None) -> str:
+    if limit is None or len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[Content truncated: cut at {limit:,} of {len(text):,} characters.]"

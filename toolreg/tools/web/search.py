@@ -1,0 +1,214 @@
+"""The `web_search` built-in."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from toolreg.bridge import start_thread
+from toolreg.errors import ToolArgumentError, ToolConfigError, ToolError, clip, describe
+from toolreg.kinds.settings import Count, Seconds
+from toolreg.markers import masked
+from toolreg.runtime.cache import freeze
+from toolreg.tools.web.cache import SearchCache
+from toolreg.tools.web.pages import Page
+from toolreg.tools.web.policy import WebSearchPolicy
+from toolreg.tools.web.providers import Hit
+from toolreg.tools.web.reader import Reader, ReaderSettings, as_markdown, shortened
+from toolreg.tools.web.searching import MAX_RESULTS, QUERY, ProviderSettings, Searching, entry
+
+T = TypeVar("T")
+
+logger = logging.getLogger("toolreg")
+
+_BROWSERS_AT_ONCE = 2
+_TRACKING = ("utm_", "gclid=", "fbclid=", "srsltid=")
+_OPTIONS = {
+    "max_results": {"type": "integer", "minimum": 1, "maximum": MAX_RESULTS},
+    "fetch_content": {"type": "boolean", "description": "Also read the pages that are found."},
+}
+
+
+@dataclass(frozen=True)
+class SearchSettings(ReaderSettings, ProviderSettings):
+    timeout: Seconds = 15
+    max_content_length: Count = 4000
+    fetch_content: bool = False
+    deduplicate: bool = True
+    cache: bool | dict[str, Any] | SearchCache | None = None
+    policy: dict[str, Any] | WebSearchPolicy | None = None
+    #: In a `function_list` entry, `policy` is the toolbox's.
+    search_policy: dict[str, Any] | WebSearchPolicy | None = None
+
+
+class WebSearch(Searching):
+    """A numbered list of pages with their links and, if asked, their text."""
+
+    name = "web_search"
+    description = "Search the web. Gives the title, link and a snippet of each page found."
+    parameters = {
+        "type": "object",
+        "properties": {"query": QUERY, **_OPTIONS},
+        "required": ["query"],
+    }
+    Settings = SearchSettings
+    _settings: SearchSettings
+
+    def __init__(self, cfg: Any = None, **settings: Any) -> None:
+        super().__init__(cfg, **settings)
+        cache, policy = self._settings.cache, self._settings.policy
+        if policy and self._settings.search_policy:
+            raise ToolConfigError(f"Tool {self.name!r} takes policy or search_policy, not both.")
+        rules = policy or self._settings.search_policy or {}
+        self._rules = WebSearchPolicy(**rules) if isinstance(rules, dict) else rules
+        self._reader = Reader(self._settings, self.name)
+        cache = SearchCache(**cache) if isinstance(cache, dict) else cache
+        self._cache = SearchCache() if cache is True else cache or None
+
+    def call(self, params: Any, **kwargs: Any) -> str:
+        arguments = self._verify_json_format_args(params)
+        return self._search(
+            arguments["query"], arguments.get("max_results"), arguments.get("fetch_content")
+        )
+
+    def _search(
+        self,
+        query: str,
+        count: int | None,
+        with_pages: bool | None,
+        *,
+        images: bool = False,
+        fresh: bool = False,
+        unique: bool | None = None,
+    ) -> str:
+        settings, rules = self._settings, self._rules
+        count = count or settings.max_results
+        asked = MAX_RESULTS if rules._restricts else count  # Spares, for those that the rules drop.
+        key = ("search", freeze(self._provider), query, asked, images)
+        found = self._cached(key, fresh, lambda: self._ask(query, asked, images=images))
+        if not found:
+            return f"No results found for {clip(query, 200)!r}."
+        hits = [hit for hit in found if all(map(rules.allows, _links(hit)))]
+        if not hits:
+            return f"The search found {len(found)}, all on sites that the domain rules exclude."
+        hits.sort(key=lambda hit: -rules.score(query, dict(hit)))
+        if settings.deduplicate if unique is None else unique:
+            hits = _without_repeats(hits)
+        hits = hits[:count]
+        if images:
+            extras = [f"Image: {hit['image_url']}" for hit in hits]
+        elif settings.fetch_content if with_pages is None else with_pages:
+            extras = self._contents(hits, fresh)
+        else:
+            extras = []
+        entries = [entry(number, hit) for number, hit in enumerate(hits, 1)]
+        for position, extra in enumerate(extras):
+            entries[position] += extra and f"\n{extra}"
+        return "\n\n".join(entries)
+
+    def _contents(self, hits: list[Hit], fresh: bool) -> list[str]:
+        """The text of the first pages, read side by side, or for each the reason that it is not."""
+        rules, limit = self._rules._settings, self._settings.max_content_length
+        at_once, most = rules.http_enrich_concurrency, rules.default_http_fetch_pages
+        if self._reader.browser:
+            at_once, most = min(at_once, _BROWSERS_AT_ONCE), rules.default_browser_fetch_pages
+        urls = [hit["url"] for hit in hits[:most]]
+        if rules.max_output_content_budget:
+            limit = min(limit, rules.max_output_content_budget // len(urls))
+        turns = threading.Semaphore(at_once)
+
+        def content(url: str) -> str:
+            try:
+                with turns:
+                    text = self._page(url, fresh, rules.bulk_fetch_timeout).text
+            except Exception as error:  # One page must cost no other result.
+                cause = clip(masked(describe(error)), 300)
+                logger.debug("Tool %r could not read a page: %s", self.name, cause)
+                return f"[The page could not be read: {cause}]"
+            # Indented, so that a page's lines cannot pass for another result.
+            return "\n    ".join(["Content:", *shortened(text, limit).splitlines()])
+
+        jobs = [url and start_thread(partial(content, url), blocking=True) for url in urls]
+        return [job.result() if job else "" for job in jobs]
+
+    def _page(self, url: str, fresh: bool, timeout: float | None = None) -> Page:
+        self._require_allowed(url)
+        key = ("page", self._reader.identity, url)
+        page = self._cached(key, fresh, lambda: self._reader.read(url, timeout))
+        self._require_allowed(page.url)
+        return page
+
+    def _require_allowed(self, url: str) -> None:
+        from toolreg.net.http import shown
+
+        if not self._rules.allows(url):
+            raise ToolError(f"The domain rules exclude {shown(url)}.")
+
+    def _cached(self, key: Hashable, fresh: bool, find: Callable[[], T]) -> T:
+        return find() if fresh or self._cache is None else self._cache._remember(key, find)
+
+    def _check_ready(self) -> None:
+        super()._check_ready()
+        if self._settings.fetch_content or self._reader.browser:
+            self._reader.check_ready()
+
+
+class WebSearchTool(WebSearch):
+    """gMAS's form of the tool, which also reads a `url` and lists images."""
+
+    description = "Search the web with `query`, or read one page with `url`."
+    parameters = {
+        "type": "object",
+        "properties": {
+            "query": QUERY,
+            "url": {"type": "string", "description": "A page to read instead of searching."},
+            "action": {"type": "string", "enum": ["search", "search_images", "fetch"]},
+            **_OPTIONS,
+            "deduplicate": {"type": "boolean"},
+            "no_cache": {"type": "boolean", "description": "Do not use a recent answer."},
+        },
+    }
+    _prefers_serper = False
+
+    def call(self, params: Any, **kwargs: Any) -> str:
+        given = self._verify_json_format_args(params)
+        url, fresh = given.get("url", "").strip(), given.get("no_cache", False)
+        action = given.get("action") or ("fetch" if url else "search")
+        if action == "fetch" and url:
+            return as_markdown(self._page(url, fresh), self._settings.max_content_length)
+        if action == "fetch" or "query" not in given:
+            raise ToolArgumentError("Give 'query' to search, or 'url' to fetch a page.")
+        return self._search(
+            given["query"],
+            given.get("max_results"),
+            given.get("fetch_content"),
+            images=action == "search_images",
+            fresh=fresh,
+            unique=given.get("deduplicate"),
+        )
+
+
+def _links(hit: Hit) -> list[str]:
+    """A hit with no link at all is judged as the empty one."""
+    return [url for url in (hit["url"], hit["image_url"]) if url] or [""]
+
+
+def _without_repeats(hits: list[Hit]) -> list[Hit]:
+    first: dict[object, Hit] = {}
+    for hit in hits:
+        first.setdefault(_plain(hit["image_url"] or hit["url"]) or id(hit), hit)
+    return list(first.values())
+
+
+def _plain(url: str) -> str:
+    """A link without what leaves its page the same: scheme, www, tracking, a plain fragment."""
+    url, _, fragment = url.partition("#")
+    place, _, query = url.partition("?")
+    host, _, path = place.split("://", 1)[-1].partition("/")
+    pairs = sorted(pair for pair in query.split("&") if pair and not pair.startswith(_TRACKING))
+    route = fragment if fragment.startswith(("/", "!")) else ""
+    return url and f"{host.lower().removeprefix('www.')}/{path.rstrip('/')}?{pairs}#{route}"
