@@ -108,5 +108,9 @@ def test_a_pages_tables_keep_their_columns(tmp_path):
     assert parse(tmp_path / "a.html", page) == f"Layout\n\nSales\n\n{table}"
 
 
+def test_a_page_of_too_many_tags_is_refused(tmp_path):
+    assert "too large" in refusal(tmp_path / "a.html", "<br>" * 1_000_001)
+
+
 def test_a_page_nested_very_deeply_still_gives_its_words(tmp_path):
     assert "deep" in parse(tmp_path / "a.html", "<p>top</p>" + "<div>" * 2000 + "deep")

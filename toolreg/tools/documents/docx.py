@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from toolreg.tools.documents.model import Block, Document, Page, paragraph
+from toolreg.tools.documents.model import Block, Document, Page, Tally, paragraph
 from toolreg.tools.documents.office import Package, attribute, find_within, linked, read_package
 from toolreg.tools.documents.tables import check_size, inline, table
 
@@ -32,11 +32,12 @@ class _Reader:
             listed.get(":numId"): kinds.get(attribute(listed, "abstractNumId"))
             for listed in numbering.iter("num")
         }
+        self._link_text = Tally()
         self._counts: dict[str | None, dict[int, int]] = {}
 
     def page(self) -> Page:
         """Page headers, the body, notes, and page footers."""
-        body = [*self._blocks(self._package.xml(self._main))]
+        body = Tally().counted(self._blocks(self._package.xml(self._main)))
         for kind, prefix in _NOTES.items():
             for note in self._part(f"{kind}s"):
                 body += paragraph(self._line(note), f"[^{prefix}{note.get(':id')}]: ")
@@ -72,13 +73,19 @@ class _Reader:
             if element.tag == "t":
                 parts.append(element.text or "")
             elif element.tag == "hyperlink":
-                text, link = self._text(element), self._links.get(element.get(":id", ""))
-                parts.append(f"[{text}]({link.target})" if link and link.target != text else text)
+                parts.append(self._hyperlink(element))
             elif element.tag in _NOTE_MARKS:
                 parts.append(f"[^{_NOTE_MARKS[element.tag]}{element.get(':id')}]")
             else:
                 parts.append(_CHARACTERS.get(element.tag, ""))
         return "".join(parts)
+
+    def _hyperlink(self, element: Element) -> str:
+        text, link = self._text(element), self._links.get(element.get(":id", ""))
+        if not link or link.target == text:
+            return text
+        self._link_text.add(len(link.target))
+        return f"[{text}]({link.target})"
 
     def _marker(self, element: Element) -> str:
         """What makes a paragraph a heading or a list's item in Markdown."""

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, urljoin
 
 from toolreg.errors import needing
-from toolreg.tools.documents.model import Document
+from toolreg.tools.documents.model import Document, Tally, Unreadable
 from toolreg.tools.documents.tables import check_size, inline, table
 from toolreg.tools.documents.text import blocks_of
 
@@ -28,6 +28,7 @@ _FURNITURE_NAMES = {"nav", "navbar", "navigation", "footer", "site-footer", "coo
 _AROUND_CONTENT = {"header", "aside"}
 _INVISIBLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _MAX_DEPTH = 80
+_MAX_TAGS = 1_000_000
 _URL_PUNCTUATION = "%/:?#[]@!$&'*+,;="
 
 
@@ -39,6 +40,8 @@ def declared_encoding(content: bytes) -> str | None:
 
 def read_html(text: str, url: str) -> Document:
     """Links are made absolute if there is a `url`."""
+    if text.count("<") > _MAX_TAGS:
+        raise Unreadable(f"it is too large: over {_MAX_TAGS:,} HTML tags.")
     # After a tag, text is never taken for a file name or for XML, which would bring a warning.
     soup = BeautifulSoup(f"<!DOCTYPE html>{text}", "lxml")
     named = soup.select_one("head > title") or soup.find("h1")
@@ -58,7 +61,7 @@ def _prune(parent: Tag, depth: int = 0) -> None:
             continue
         if _is_furniture(tag):
             tag.clear()  # Taking it out would search all its siblings.
-            tag.name, tag.attrs = "span", {}  # type: ignore[assignment]
+            tag.name, tag.attrs = "span", {}
         elif depth == _MAX_DEPTH:
             tag.string = tag.get_text(" ")
         else:
@@ -93,14 +96,19 @@ class _Converter(MarkdownConverter):
             heading_style="atx", bullets="-", escape_asterisks=False, escape_underscores=False
         )
         self._url = url
+        self._tally = Tally()  # Of what can be far longer than its source: links and tables.
+
+    def _link(self, link: object) -> str:
+        self._tally.add(len(self._url))
+        return _absolute(self._url, str(link)) if link else ""
 
     def convert_a(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        el.attrs = {"href": el.get("href") and _absolute(self._url, str(el["href"]))}  # type: ignore[dict-item]
+        el.attrs = {"href": self._link(el.get("href"))}
         return super().convert_a(el, text, parent_tags)  # type: ignore[misc, no-any-return]
 
     def convert_img(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         words = " ".join(str(el.get("alt", "")).split())
-        source = _absolute(self._url, str(el.get("src", "")))
+        source = self._link(el.get("src"))
         return f"![{words}]({source})" if words and source and "a" not in parent_tags else words
 
     def process_tag(self, node: Tag, parent_tags: set[str]) -> str:
@@ -141,7 +149,8 @@ class _Converter(MarkdownConverter):
             return f" {inline(grid)} "
         caption = node.find("caption", recursive=False)
         parts = [self._inside(caption, parent_tags)] if caption else []
-        return "\n\n".join(["", *parts, *(block.text for block in table(grid)), ""])
+        parts += [block.text for block in self._tally.counted(table(grid))]
+        return "\n\n".join(["", *parts, ""])
 
     def _spread(self, rows: list[Any], parent_tags: set[str]) -> Iterator[list[str]]:
         """Each cell in its own column. One that spans rows is repeated in each."""

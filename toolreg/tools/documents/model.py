@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 #: The most characters in one document. Formats that refer to a text many times could pass any size.
-MAX_TEXT = 100_000_000
+_MAX_TEXT = 100_000_000
 
 
 class Unreadable(Exception):
@@ -46,6 +47,20 @@ def paragraph(text: str, prefix: str = "") -> list[Block]:
     return [Block(prefix + text.strip())] if text.strip() else []
 
 
-def check_length(characters: int) -> None:
-    if characters > MAX_TEXT:
-        raise Unreadable(f"its text is longer than the limit of {MAX_TEXT:,} characters.")
+class Tally:
+    """Counts the text that a reader makes, and stops it at the limit."""
+
+    def __init__(self) -> None:
+        self._characters = 0
+
+    def add(self, characters: int) -> None:
+        self._characters += characters
+        if self._characters > _MAX_TEXT:
+            raise Unreadable(f"its text is longer than the limit of {_MAX_TEXT:,} characters.")
+
+    def counted(self, blocks: Iterable[Block]) -> Page:
+        page = []
+        for block in blocks:
+            self.add(len(block.text))
+            page.append(block)
+        return page

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from toolreg.errors import needing
-from toolreg.tools.documents.model import Block, Document, Page, Unreadable, check_length, paragraph
+from toolreg.tools.documents.model import Block, Document, Page, Tally, Unreadable, paragraph
 
 with needing("documents", "Reading PDF"):
     import pypdfium2  # type: ignore[import-untyped]
@@ -46,11 +46,10 @@ def _pages(pdf: Any) -> list[Page]:
     if len(pdf) > _MAX_PAGES:
         raise Unreadable(f"it has {len(pdf):,} pages, more than the limit of {_MAX_PAGES:,}.")
     pages: list[Page] = []
-    characters = 0
+    tally = Tally()
     for index in range(len(pdf)):
         with closing(pdf[index]) as page, closing(page.get_textpage()) as words:
-            characters += words.count_chars()
-            check_length(characters)
+            tally.add(words.count_chars())
             blocks = paragraph(words.get_text_range().translate(_PLAIN))
             is_picture = not blocks and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
         pages.append([_PICTURE] if is_picture else blocks)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from toolreg.tools.documents.model import Block, Document, Page, paragraph
+from toolreg.tools.documents.model import Block, Document, Page, Tally, paragraph
 from toolreg.tools.documents.office import Package, attribute, find_within, linked, read_package
 from toolreg.tools.documents.tables import check_size, table
 
@@ -18,9 +18,9 @@ def read_pptx(content: bytes) -> Document:
 
 
 def _slides(package: Package, main: str) -> list[Page]:
-    links = package.links(main)
+    links, tally = package.links(main), Tally()
     listed = package.xml(main).iterfind("sldIdLst/sldId")
-    return [[*_slide(package, links[slide.attrib[":id"]].target)] for slide in listed]
+    return [tally.counted(_slide(package, links[slide.attrib[":id"]].target)) for slide in listed]
 
 
 def _slide(package: Package, part: str) -> Iterator[Block]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from toolreg.tools.documents.model import Block, Unreadable, check_length
+from toolreg.tools.documents.model import Block, Tally, Unreadable
 
 MAX_CELLS = 10_000_000
 _MAX_TITLE_ROWS = 20
@@ -48,10 +48,9 @@ def check_size(height: int, width: int) -> None:
 def _grid(rows: Rows) -> list[list[str]]:
     """Rows of equal length, each cell on one line, with no blank row or column."""
     kept: list[list[str]] = []
-    width = characters = 0
+    width, tally = 0, Tally()
     for row in rows:
-        characters += sum(map(len, row))
-        check_length(characters)
+        tally.add(sum(map(len, row)))
         cells = [" ".join(cell.split()) for cell in row]
         if any(cells):
             kept.append(cells)

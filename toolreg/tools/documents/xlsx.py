@@ -11,7 +11,7 @@ from bisect import bisect_right
 from functools import lru_cache
 from xml.etree.ElementTree import Element
 
-from toolreg.tools.documents.model import Block, Document, Page, Unreadable, check_length
+from toolreg.tools.documents.model import Block, Document, Page, Tally, Unreadable
 from toolreg.tools.documents.numbers import BUILT_IN_FORMATS, number_writer
 from toolreg.tools.documents.office import Package, attribute, find_within, linked, read_package
 from toolreg.tools.documents.tables import MAX_CELLS, titled_table
@@ -48,12 +48,10 @@ class _Reader:
         self._cells_left = MAX_CELLS
 
     def pages(self) -> list[Page]:
-        pages, characters = [], 0
+        pages, tally = [], Tally()
         for sheet in self._workbook.iterfind("sheets/sheet"):
             name, link = sheet.attrib["name"], self._links[sheet.attrib[":id"]]
-            blocks = self._sheet(name, link.target)
-            characters += sum(len(block.text) for block in blocks)
-            check_length(characters)
+            blocks = tally.counted(self._sheet(name, link.target))
             hidden = "" if sheet.get("state", "visible") == "visible" else " (hidden)"
             pages.append([Block(f"## {name}{hidden}"), *blocks] if blocks else [])
         return pages
