@@ -86,8 +86,10 @@ def serve():
     """Starts a loopback server. `respond(request)` returns (status, headers, body), or None."""
     servers = []
 
-    def start(respond, host="127.0.0.1", tls=None):
+    def start(respond, host="127.0.0.1", tls=None, keep_alive=False):
         class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1" if keep_alive else "HTTP/1.0"
+
             def do_GET(self):
                 self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 server.requests.append(self)

@@ -15,9 +15,11 @@ from toolreg.errors import (
 from toolreg.formats.streams.assembler import StreamAssembler
 from toolreg.kinds.files import BaseToolWithFileAccess
 from toolreg.kinds.function import FunctionWrapper, PythonTool
+from toolreg.kinds.rest.auth import BearerAuthenticator
 from toolreg.kinds.typed import Tool
 from toolreg.markers import Inject, Secret, Setting
 from toolreg.messages import ContentItem, ToolCall, ToolResult
+from toolreg.progress import report_progress
 from toolreg.registry.catalogue import TOOL_REGISTRY
 from toolreg.registry.decorators import register_tool, tool
 from toolreg.runtime.observers import AuditLog, CallEvent, LoggingObserver
@@ -33,6 +35,7 @@ __all__ = [
     "AuditLog",
     "BaseTool",
     "BaseToolWithFileAccess",
+    "BearerAuthenticator",
     "CallEvent",
     "ContentItem",
     "DuplicateToolError",
@@ -59,5 +62,6 @@ __all__ = [
     "Toolbox",
     "get_registry",
     "register_tool",
+    "report_progress",
     "tool",
 ]

@@ -83,6 +83,8 @@ class BaseTool:
     raw_params: bool = False
     file_access: bool = False
     _stays_inline = False
+    #: What a call may also name it.
+    _other_names: tuple[str, ...] = ()
     #: Whether a failed call may have had its effect, so that only `idempotent` allows a retry.
     _may_act_twice = False
 

@@ -1,7 +1,8 @@
 """From sync code to async code and back, with context variables following every hop.
 
 Blocking work runs on daemon threads, so a hung tool never keeps the process alive. Coroutines
-started from sync code share one daemon event loop. Both start on first use, and again after a fork.
+started from sync code share one daemon event loop, and connections have another, which no tool can
+hold up. All start on first use, and again after a fork.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _IDLE_SECONDS = 10.0
+_SHARED = "toolreg-loop"
 
 #: True in work that the shared loop is blocked on, which therefore must not be sent there.
 _loop_is_waiting = contextvars.ContextVar("toolreg_loop_is_waiting", default=False)
@@ -61,7 +63,7 @@ class Job(Future[T]):
 
 
 class _Background:
-    """The process's worker threads and its shared loop."""
+    """The process's worker threads and its two loops."""
 
     def __init__(self) -> None:
         self.reset()
@@ -69,8 +71,7 @@ class _Background:
     def reset(self) -> None:
         self.lock = threading.Lock()
         self.idle: list[SimpleQueue[Callable[[], None]]] = []
-        self.loop: asyncio.AbstractEventLoop | None = None
-        self.loop_thread: threading.Thread | None = None
+        self.loops: dict[str, asyncio.AbstractEventLoop] = {}
         self.tasks: set[asyncio.Task[None]] = set()
 
     def submit(self, work: Callable[[], None]) -> None:
@@ -95,17 +96,14 @@ class _Background:
                 with self.lock:
                     self.idle.append(inbox)
 
-    def shared_loop(self) -> asyncio.AbstractEventLoop:
+    def loop(self, name: str) -> asyncio.AbstractEventLoop:
         import asyncio
 
         with self.lock:
-            if self.loop is None:
-                self.loop = asyncio.new_event_loop()
-                self.loop_thread = threading.Thread(
-                    target=self._spin, args=(self.loop,), name="toolreg-loop", daemon=True
-                )
-                self.loop_thread.start()
-            return self.loop
+            if name not in self.loops:
+                loop = self.loops[name] = asyncio.new_event_loop()
+                threading.Thread(target=self._spin, args=(loop,), name=name, daemon=True).start()
+            return self.loops[name]
 
     @staticmethod
     def _spin(loop: asyncio.AbstractEventLoop) -> None:
@@ -127,7 +125,7 @@ def _call_soon(loop: asyncio.AbstractEventLoop, callback: Callable[[], object]) 
 
 def _copy_context(blocking: bool) -> contextvars.Context:
     context = contextvars.copy_context()
-    if blocking and threading.current_thread() is _background.loop_thread:
+    if blocking and threading.current_thread().name == _SHARED:
         context.run(_loop_is_waiting.set, True)
     return context
 
@@ -147,13 +145,39 @@ def start_task(awaitable: Awaitable[T], *, blocking: bool, apart: bool = False) 
     """
     import asyncio
 
-    job: Job[T] = Job()
     context = _copy_context(blocking)
-    apart = apart or (blocking and context.get(_loop_is_waiting, False))
-    if apart:
-        loop = asyncio.new_event_loop()
-    else:
-        loop = _background.shared_loop() if blocking else asyncio.get_running_loop()
+    if not apart and not (blocking and context.get(_loop_is_waiting, False)):
+        loop = _background.loop(_SHARED) if blocking else asyncio.get_running_loop()
+        return _start_on(loop, awaitable, context, elsewhere=blocking)
+    loop = asyncio.new_event_loop()
+    job = _start_on(loop, awaitable, context, elsewhere=blocking)
+
+    def run_apart() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(job.await_done())
+
+    _background.submit(run_apart)
+    return job
+
+
+def connections_loop() -> asyncio.AbstractEventLoop:
+    return _background.loop("toolreg-connections")
+
+
+def start_on_connections(awaitable: Awaitable[T]) -> Job[T]:
+    return _start_on(connections_loop(), awaitable, contextvars.copy_context(), elsewhere=True)
+
+
+def _start_on(
+    loop: asyncio.AbstractEventLoop,
+    awaitable: Awaitable[T],
+    context: contextvars.Context,
+    *,
+    elsewhere: bool,
+) -> Job[T]:
+    import asyncio
+
+    job: Job[T] = Job()
     task: asyncio.Task[None]
 
     async def work() -> None:
@@ -175,17 +199,11 @@ def start_task(awaitable: Awaitable[T], *, blocking: bool, apart: bool = False) 
                 awaitable.close()
             job.set_exception(asyncio.CancelledError())
 
-    def run_apart() -> None:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(job.await_done())
-
     job.stop = lambda: _call_soon(loop, lambda: task.cancel())
-    if blocking:
+    if elsewhere:
         _call_soon(loop, begin)
     else:
         begin()
-    if apart:
-        _background.submit(run_apart)
     return job
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from toolreg.agent import history
@@ -15,6 +15,7 @@ from toolreg.base import BaseTool, Context
 from toolreg.bridge import drive
 from toolreg.errors import ToolConfigError
 from toolreg.formats.common import Message, history_object
+from toolreg.kinds.function import PythonTool
 from toolreg.messages import ToolCall, ToolResult
 from toolreg.runtime.batch import run_batch
 from toolreg.runtime.closing import Closing
@@ -86,6 +87,29 @@ class Agent(Closing):
     @property
     def function_map(self) -> Mapping[str, BaseTool]:
         return self.toolbox
+
+    def add_py_function_tool(self, f: Callable[..., Any], desc: Any = None) -> None:
+        """Add a function. `desc` may replace its `name`, `description` and `parameters`."""
+        from toolreg.sources.definitions import described
+
+        about = described({"description": desc} if isinstance(desc, str) else desc or {})
+        keys = ("name", "description", "parameters")
+        self._add(PythonTool(f, *map(about.get, keys)) if about else f)
+
+    def add_restapi_tool(self, tool_def: Mapping[str, Any], authenticator: Any = None) -> None:
+        """Add a REST tool from its `type`, `description` and `behavior`."""
+        self._add({"type": "restapi", **tool_def}, authenticator)
+
+    def add_tools_from_preset(self, name: str, authenticator: Any = None) -> None:
+        """Add the tools of `calculator`, `frankfurter`, `tmdb` or `nytimes`."""
+        self._add({"preset": name}, authenticator)
+
+    def _add(self, entry: Any, authenticator: Any = None) -> None:
+        if self._borrowed:
+            raise ToolConfigError(
+                "This agent borrows its toolbox, which others may be using. List the tool there."
+            )
+        self.toolbox._extend([entry | {"authenticator": authenticator} if authenticator else entry])
 
     def run(
         self, messages: Iterable[Any], *, approved: Iterable[str] = (), **context: Any

@@ -14,6 +14,7 @@ from toolreg.errors import ToolError
 from toolreg.importing import load_module, relative_to
 from toolreg.registry.catalogue import TOOL_REGISTRY
 from toolreg.runtime.secrets import Masker
+from toolreg.sources.sets import ToolSet
 from toolreg.toolbox.box import Toolbox
 from toolreg.toolbox.config import Config
 from toolreg.toolbox.resolve import resolve
@@ -68,7 +69,9 @@ class Project:
             return
         with self.running():
             names = self.names()
-            found = [one for entry in ([name] if name else names) for one in resolve(entry)]
+            found = [
+                one for entry in ([name] if name else names) for one in resolve(entry, ToolSet())
+            ]
         yield {resolved.name: resolved.tool for resolved in found}
 
     def build_what_works(self) -> tuple[Toolbox, list[str]]:
@@ -78,7 +81,9 @@ class Project:
             if self.config is not None:
                 config = Config(self.config)
                 box = config.build_what_works(Toolbox, {})
-                return box, [f"{config.path}: {fault}" for fault in config.faults]
+                return box, [
+                    f"{config.path}: {fault}" for fault in (*config.faults, *box.left_out.values())
+                ]
         except ToolError as error:
             return Toolbox(), [str(error)]
         box = Toolbox()

@@ -46,6 +46,15 @@ class Host(abc.ABC):
     def is_interruption(self, error: BaseException) -> bool:
         """Whether an exception is meant for the caller, rather than a failure of the tool."""
 
+    async def outcome(self, job: Job[T]) -> T:
+        """A job's result. A caller that is interrupted stops the job."""
+        try:
+            await self.wait(job, None)
+        finally:
+            if job.stop and not job.done():
+                job.stop()
+        return job.result()
+
     async def settle(self, value: Any) -> Any:
         return await self.finish(value) if isawaitable(value) else value
 
@@ -124,13 +133,7 @@ class _Relay(_Async):
         return await self.settle(await run_in_thread(lambda: function(*arguments)))
 
     async def finish(self, awaitable: Awaitable[T]) -> T:
-        job = start_task(awaitable, blocking=True)
-        try:
-            await job.await_done()
-        finally:
-            if job.stop and not job.done():
-                job.stop()
-        return job.result()
+        return await self.outcome(start_task(awaitable, blocking=True))
 
 
 BLOCKING: Host = _Blocking()

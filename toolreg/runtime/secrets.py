@@ -21,6 +21,7 @@ _SENSITIVE_KEY = re.compile(
 )
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token)\s+")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*+:([^/\s@]++)@")
+_URL_FIELD = re.compile(r"[?&]([\w.-]++)=([^&#\s{}]++)(?![{}])")
 
 
 def is_sensitive(key: object) -> bool:
@@ -35,6 +36,10 @@ def find_secrets(value: Any, sensitive: bool = False, depth: int = 20) -> Iterat
         if isinstance(value, Secret):
             yield str(value)
         found = [form for text in _URL_PASSWORD.findall(value) for form in (text, unquote(text))]
+        if "://" in value and "?" in value:
+            found += [
+                unquote(v) for k, v in _URL_FIELD.findall(value) if is_sensitive(k) or k == "key"
+            ]
         if sensitive:
             found += [value.strip(), _SCHEME.sub("", value, count=1).strip()]
         yield from (text for text in found if len(text) >= MIN_SECRET_LENGTH)
@@ -51,6 +56,11 @@ def find_secrets(value: Any, sensitive: bool = False, depth: int = 20) -> Iterat
     elif depth and isinstance(value, list | tuple):
         for item in value:
             yield from find_secrets(item, sensitive, depth - 1)
+
+
+def keep_masked(*holders: Any) -> list[Secret]:
+    """The secrets in some settings, masked everywhere for as long as the list is kept."""
+    return [*map(Secret, dict.fromkeys(find_secrets(holders)))]
 
 
 def _traceback(error: BaseException) -> str:

@@ -34,8 +34,7 @@ def standard_schema(parameters: Any, tool: str) -> Schema:
         raise ToolDefinitionError(f"Tool {tool!r} has broken parameters: {error}.") from None
     old_draft = "draft-0" in (dialect := str(schema.get("$schema"))) or "2019" in dialect
     for node in walk(schema):
-        _standardise(node, old_draft)
-        _lift_required(node)
+        standardise(node, old_draft)
     return {"type": "object", "properties": {}} | schema
 
 
@@ -66,7 +65,9 @@ def _from_list(entries: list[Any]) -> Schema:
     return {"type": "object", "properties": properties, "required": []}
 
 
-def _standardise(schema: Schema, old_draft: bool) -> None:
+def standardise(schema: Schema, old_draft: bool = False) -> None:
+    """One level of a schema, in place."""
+    _lift_required(schema)
     declared = types_of(schema)
     if isinstance(declared, list) and declared and all(isinstance(t, str) for t in declared):
         names = list(dict.fromkeys(_PYTHON_TYPES.get(name, name) for name in declared))

@@ -18,7 +18,8 @@ from toolreg.runtime.hosts import BLOCKING
 from toolreg.runtime.pipeline import Pipeline, Surroundings
 from toolreg.runtime.policy import Policy
 from toolreg.schema.values import Limits
-from toolreg.toolbox.resolve import resolve
+from toolreg.sources.sets import ToolSet
+from toolreg.toolbox.resolve import Resolved, resolve
 
 
 def call_tool(tool: Any, arguments: Any = None, /, **context: Any) -> Any:
@@ -27,14 +28,19 @@ def call_tool(tool: Any, arguments: Any = None, /, **context: Any) -> Any:
     `tool` is any `function_list` entry. Keywords fill a function's `Inject` and `Setting`
     parameters, and reach a class tool as `kwargs`. Failures raise.
     """
-    found = resolve(tool)
-    if len(found) != 1:
-        raise ToolConfigError(f"call_tool takes one tool, but this entry is {len(found)}.")
-    made, owned = found[0].tool, found[0].cfg is not None
+    with ToolSet() as outside:
+        if len(found := resolve(tool, outside)) != 1:
+            count = f"call_tool takes one tool, but this entry is {len(found)}."
+            raise ToolConfigError(" ".join([count, *outside.left_out.values()]))
+        return _call(found[0], arguments, context)
+
+
+def _call(found: Resolved, arguments: Any, context: dict[str, Any]) -> Any:
+    made, owned = found.tool, found.cfg is not None
     try:
         if owned and isinstance(made, CallableTool):
             made.cfg.update({k: v for k, v in context.items() if k in made._setting_names})
-        pipeline = Pipeline.of(made, found[0].name, Policy(Limits.of(made.policy)), Surroundings())
+        pipeline = Pipeline.of(made, found.name, Policy(Limits.of(made.policy)), Surroundings())
         value = drive(pipeline.perform(BLOCKING, arguments, context))
         return value._unwrap() if isinstance(value, ToolResult) else value
     finally:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -32,6 +32,7 @@ from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
 from toolreg.runtime.observers import Observer
 from toolreg.runtime.pipeline import Pipeline, Surroundings, unknown_tool
 from toolreg.runtime.policy import combine, read_policy
+from toolreg.sources.sets import ToolSet
 from toolreg.toolbox.resolve import Resolved, resolve
 
 logger = logging.getLogger("toolreg")
@@ -48,6 +49,9 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         approver: Asked about each valid call that needs approval; only `True` lets it run.
         policy: The policy that every tool starts from.
         observers: Each is called with a `CallEvent` after every call.
+
+    Attributes:
+        left_out: Why a server, a remote tool or an API's operation is not offered, by its name.
     """
 
     def __init__(
@@ -69,8 +73,10 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         self._tools: dict[str, BaseTool] = {}
         self._pipelines: dict[str, Pipeline] = {}
         self._owned: list[BaseTool] = []
+        self._outside: list[ToolSet] = []
+        self.left_out: dict[str, str] = {}
         try:
-            _raise_all(self._add_all(dict(enumerate(function_list or ()))))
+            self._extend(function_list or ())
         except BaseException:
             self.close()
             raise
@@ -88,14 +94,26 @@ class Toolbox(Mapping[str, BaseTool], Closing):
 
         return Config(path).build(cls, options)
 
+    def _extend(self, entries: Iterable[Any]) -> None:
+        _raise_all(self._add_all(dict(enumerate(entries))))
+        self._require_tools()
+
+    def _require_tools(self) -> None:
+        """One server that is down costs no other tool. With no other tool, it is an error."""
+        if self.left_out and not self:
+            raise ToolConfigError(report("The toolbox has no tools", [*self.left_out.values()]))
+
     def _add_all(self, entries: Mapping[int, Any]) -> dict[int, ToolError]:
         """Add what can be added, and return the faults by position."""
         faults = {}
         masker = self._surroundings.masker
         for position, entry in entries.items():
+            outside = ToolSet()
             try:
-                masker.learn(entry)
-                found = resolve(entry)
+                # A definition's parameter may be called `token` and still be no secret.
+                is_definition = isinstance(entry, Mapping) and "behavior" in entry
+                masker.learn({**entry, "description": None} if is_definition else entry)
+                found = resolve(entry, outside)
                 self._owned += [resolved.tool for resolved in found if resolved.cfg is not None]
                 for resolved in found:
                     self._add(resolved)
@@ -105,6 +123,11 @@ class Toolbox(Mapping[str, BaseTool], Closing):
                 broken = ToolDefinitionError(f"A tool's declaration raised {describe(error)}")
                 broken.__cause__ = error
                 faults[position] = masker.clean(broken)
+            finally:
+                self._outside += [outside] if outside.held else []
+            for name, reason in outside.left_out.items():
+                self.left_out[name] = masker.mask_message(reason)
+                logger.warning("%s", self.left_out[name])
         return faults
 
     def _add(self, resolved: Resolved) -> None:
@@ -118,7 +141,7 @@ class Toolbox(Mapping[str, BaseTool], Closing):
             logger.warning("The function_list repeats the name %r; the last one wins", name)
         self._tools[name] = tool
         self._pipelines[name] = pipeline
-        for stale in ("_wire_names", "_own_names"):
+        for stale in ("_wire_names", "_own_names", "_accepted_names"):
             vars(self).pop(stale, None)
 
     def call(self, name: str, arguments: Any = None, /, **context: Any) -> ToolResult:
@@ -199,7 +222,7 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         try:
             return self._pipelines[name]
         except (KeyError, TypeError):
-            own = self._own_names.get(name) if isinstance(name, str) else None
+            own = self._accepted_names.get(name) if isinstance(name, str) else None
         if own:
             return self._pipelines[own]
         return unknown_tool(name, self._own_names, self._surroundings)
@@ -215,8 +238,13 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         return self._wire_names.get(name) or (name and wire_names([name])[name])
 
     @property
+    def _offered(self) -> Mapping[str, BaseTool]:
+        """The tools that a model is shown."""
+        return self._tools
+
+    @property
     def _any_name(self) -> Container[str]:
-        return ChainMap[str, Any](self._tools, self._own_names)
+        return ChainMap[str, Any](self._tools, self._accepted_names)
 
     @cached_property
     def _wire_names(self) -> dict[str, str]:
@@ -225,6 +253,12 @@ class Toolbox(Mapping[str, BaseTool], Closing):
     @cached_property
     def _own_names(self) -> dict[str, str]:
         return {self._wire_names[name]: name for name in self._tools}
+
+    @cached_property
+    def _accepted_names(self) -> dict[str, str]:
+        others = [(other, name) for name, t in self._tools.items() for other in t._other_names]
+        claims = Counter(other for other, _ in others)
+        return {other: name for other, name in others if claims[other] == 1} | self._own_names
 
     async def _close(self, host: Host) -> None:
         for pipeline in self._pipelines.values():
@@ -238,6 +272,8 @@ class Toolbox(Mapping[str, BaseTool], Closing):
             except Exception as error:
                 message = f"Closing the tool {tool.name!r} failed"
                 self._surroundings.masker.log(logging.WARNING, message, error)
+        while self._outside:
+            await self._outside.pop()._close(host)
 
     def __getitem__(self, name: str) -> BaseTool:
         if name not in self._tools:

@@ -8,11 +8,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from toolreg.datafiles import Ambiguous, read_document
 from toolreg.errors import ToolConfigError, ToolError, report, suggest
 from toolreg.importing import load_module, relative_to
 from toolreg.runtime.policy import read_policy
 from toolreg.runtime.secrets import Masker
-from toolreg.toolbox.documents import Ambiguous, read_document
+from toolreg.sources.mcp.servers import is_disabled
 from toolreg.toolbox.resolve import name_faults
 
 if TYPE_CHECKING:
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
 
 Box = TypeVar("Box", bound="Toolbox")
 
-_KEYS = ("version", "imports", "function_list", "policy", "llm")
-_VARIABLE = re.compile(r"\$(\$?)\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?")
+_KEYS = ("version", "imports", "function_list", "policy", "llm", "mcpServers")
+_VARIABLE = re.compile(r"\$(\$?)\{(?:(?:env:(?!-))?([A-Za-z_]\w*)(?::-([^{}]*))?\})?")
 _PATH_KEY = re.compile(
     r"(?i)(?!.*(?:api|url|json|xml|route|endpoint|import|key)_paths?$)"
     r"(?:.*_)?(?:path|dir|directory|directories|folder|file)s?"
@@ -45,19 +46,25 @@ class Config:
                 f"{self.path} has version {document['version']!r}; toolreg reads version 1."
             )
         self._document = document
+        # Another application's file has keys of its own beside the servers.
+        is_foreign = "mcpServers" in document and "function_list" not in document
         for key in document:
-            if key not in _KEYS:
-                hint = suggest("function_list" if key == "tools" else key, _KEYS)
+            hint = suggest("function_list" if key == "tools" else key, _KEYS)
+            if key not in _KEYS and (not is_foreign or suggest(key, ("policy", "function_list"))):
                 hint = hint or f" The keys are {', '.join(_KEYS)}."
                 self.faults.append(f"unknown key {key!r}.{hint}")
-        if "function_list" not in document and not self.faults:
+        if "function_list" not in document and not is_foreign and not self.faults:
             self.faults.append("'function_list' is missing.")
 
     def build(self, make: Callable[..., Box], options: Mapping[str, Any]) -> Box:
         box = self.build_what_works(make, options)
-        if self.faults:
+        try:
+            if self.faults:
+                raise ToolConfigError(report(f"In {self.path}", self.faults))
+            box._require_tools()
+        except ToolConfigError:
             box.close()
-            raise ToolConfigError(report(f"In {self.path}", self.faults))
+            raise
         return box
 
     def build_what_works(self, make: Callable[..., Box], options: Mapping[str, Any]) -> Box:
@@ -103,23 +110,26 @@ class Config:
 
     def _entries(self) -> tuple[dict[int, Any], dict[int, str]]:
         entries: dict[int, Any] = {}
-        labels = {}
-        for position, written in enumerate(
-            self._listed("function_list", self._document.get("function_list"))
-        ):
+        labels: dict[int, str] = {}
+        listed = self._listed("function_list", self._document.get("function_list"))
+        if "mcpServers" in self._document:
+            listed = [*listed, {"mcpServers": self._document["mcpServers"]}]
+            labels[len(listed) - 1] = "the servers"
+        for position, written in enumerate(listed):
             name = written.get("name") if isinstance(written, dict) else written
-            label = labels[position] = f"function_list[{position}]" + (
-                f" ({name})" if isinstance(name, str) else ""
+            label = labels.setdefault(
+                position,
+                f"function_list[{position}]" + (f" ({name})" if isinstance(name, str) else ""),
             )
             before = len(self.faults)
-            entry = self._expand(written, label)
+            entry = self._expand(_prepared(written), label)
             if not isinstance(entry, str | dict):
                 self.faults.append(f"{label}: an entry is a name, or a mapping with a 'name'.")
             elif len(self.faults) > before:  # It is not built on a guess, but its name is checked.
                 self.faults += [
                     f"{label}: {fault}" for fault in name_faults(name) if "${" not in str(name)
                 ]
-            elif isinstance(entry, dict):
+            elif isinstance(entry, dict) and "name" in entry:
                 own = ("name", "as", "policy")
                 entries[position] = {
                     k: v if k in own else self._locate(k, v) for k, v in entry.items()
@@ -175,3 +185,32 @@ class Config:
         if value.startswith(("./", "../")) or _PATH_KEY.fullmatch(key):
             return os.path.normpath(os.path.join(self._folder, os.path.expanduser(value)))
         return value
+
+
+def _prepared(entry: Any) -> Any:
+    """An entry in which all that still looks like a variable is one, and is needed."""
+    if not isinstance(entry, dict) or "name" in entry:
+        return entry
+    if isinstance(servers := entry.get("mcpServers"), dict):
+        return entry | {"mcpServers": {k: v for k, v in servers.items() if not is_disabled(v)}}
+    if isinstance(entry.get("openapi"), dict):
+        return entry | {"openapi": _escaped(entry["openapi"], "")}
+    try:
+        about = entry["description"]
+        declared = about.get("function", about)["parameters"]
+        names = (
+            declared["properties"] if isinstance(declared, dict) else [p["name"] for p in declared]
+        )
+        own = f"(?:{'|'.join(map(re.escape, names))})}}"
+    except (LookupError, TypeError, AttributeError):
+        return entry
+    return entry | {k: _escaped(entry[k], own) for k in ("description", "behavior") if k in entry}
+
+
+def _escaped(value: Any, follows: str, depth: int = 50) -> Any:
+    """A value in which `${` is plain text wherever the pattern follows it."""
+    if isinstance(value, dict) and depth:
+        return {key: _escaped(item, follows, depth - 1) for key, item in value.items()}
+    if isinstance(value, list) and depth:
+        return [_escaped(item, follows, depth - 1) for item in value]
+    return re.sub(rf"(?<!\$)(?=\$\{{{follows})", "$", value) if type(value) is str else value

@@ -16,8 +16,12 @@ from toolreg.kinds.function import CallableTool
 from toolreg.registry.catalogue import TOOL_REGISTRY
 from toolreg.registry.entries import Entry, construct, require_name
 from toolreg.runtime.policy import POLICY_KEYS, read_policy
+from toolreg.sources.sets import ToolSet
 
 logger = logging.getLogger("toolreg")
+
+#: In an entry with no `name`, the keys that mark its kind.
+_MARKS = ("mcpServers", "preset", "openapi", "behavior")
 
 
 @dataclass(slots=True)
@@ -48,28 +52,32 @@ def _rebuild(kind: type[BaseTool], cfg: dict[str, Any], attributes: dict[str, An
     return tool
 
 
-def resolve(entry: Any) -> list[Resolved]:
-    """The tools that one entry stands for."""
+def resolve(entry: Any, outside: ToolSet) -> list[Resolved]:
+    """The tools that one entry stands for. `outside` notes what a server or an API brought."""
     if not isinstance(entry, Mapping):
-        return _instantiate(entry, {})
-    if "name" not in entry:
-        stray = next(
-            (f" It has {k!r}.{close}" for k in entry if (close := suggest(k, ["name"]))), ""
-        )
+        if not _is_client(entry):
+            return _instantiate(entry, {})
+        entry = {"name": entry}
+    if entry.keys().isdisjoint(("name", *_MARKS)) and entry.get("type") != "builtin":
+        known = ("name", *_MARKS)
+        stray = next((f" It has {k!r}.{close}" for k in entry if (close := suggest(k, known))), "")
         keys = f" Its keys are {', '.join(map(repr, entry))}." if entry else ""
         raise ToolConfigError(f"An entry needs a 'name'.{stray or keys}")
     cfg = dict(entry)
     alias = cfg.pop("as", None)
-    given = cfg["name"] if isinstance(cfg["name"], str) else cfg.pop("name")
+    given = cfg.get("name")
+    is_outside = "name" not in cfg or _is_client(given)
+    if not is_outside and not isinstance(given, str):
+        del cfg["name"]
     if alias is not None and not (isinstance(alias, str) and alias.strip()):
         raise ToolConfigError(f"'as' must be a name, got {alias!r}.")
-    label = f"tool {alias or cfg.get('name') or getattr(given, '__name__', given)!r}"
+    label = f"tool {alias or getattr(given, '__name__', given)!r}" if given else "these tools"
     faults = [
         f"In the entry of {label}: unknown key {key!r}. Did you mean 'policy'?"
         for key, value in cfg.items()
         if key != "policy" and isinstance(value, Mapping) and _is_like_policy(key, value)
     ]
-    if cfg.get("approval"):
+    if cfg.get("approval") and not is_outside:
         logger.warning("'approval' is only cfg for %s; to ask for it, put it under 'policy'", label)
     try:
         policy = read_policy(cfg.pop("policy", None), label)
@@ -77,14 +85,27 @@ def resolve(entry: Any) -> list[Resolved]:
         faults.append(str(error))
     if faults:
         raise ToolConfigError("\n".join([*name_faults(given), *faults]))
-    found = _instantiate(given, cfg)
+    found = _bring_in(cfg, outside) if is_outside else _instantiate(given, cfg)
     if alias and len(found) != 1:
         raise ToolConfigError(f"'as' renames one tool, but {alias!r} would be {len(found)}.")
     for resolved in found:
-        resolved.policy = policy
+        resolved.policy = policy | resolved.policy
         if alias:
             _rename(resolved, alias)
     return found
+
+
+def _is_client(given: Any) -> bool:
+    """Whether it has the shape of a `ToolClient`."""
+    is_own = isinstance(given, str | type | BaseTool)
+    return not is_own and all(hasattr(given, name) for name in ("list_tools", "call", "alias"))
+
+
+def _bring_in(cfg: dict[str, Any], outside: ToolSet) -> list[Resolved]:
+    from toolreg.sources.entries import bring_in
+
+    bring_in(outside, cfg)
+    return [Resolved(t.name, t, None, outside.policies.get(t.name, {})) for t in outside.tools]
 
 
 def _is_like_policy(key: Any, value: Mapping[Any, Any]) -> bool:

@@ -1,4 +1,4 @@
-"""Reading YAML, TOML and JSON strictly: nothing is dropped, or read as what it was not meant."""
+"""Reading YAML, TOML and JSON: nothing is dropped, or read as what it was not meant."""
 
 from __future__ import annotations
 
@@ -6,13 +6,19 @@ import json
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from toolreg.errors import ToolConfigError
 
 _MAX_BYTES = 4 * 1024 * 1024
+_MAX_DEPTH = 200
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_TYPED = re.compile(
+    r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|[Tt]rue|TRUE|[Ff]alse|FALSE|[Nn]ull|NULL|~|", re.ASCII
+)
 # Copied from a web page, it looks like indentation or a separator, but is read as text.
 _PASTED_SPACE = re.compile(r"""^[ -]*(?:["']?\w+["']? ?[:=] ?)?\xa0""", re.MULTILINE)
 
@@ -22,17 +28,42 @@ class Ambiguous(str):
 
 
 def read_document(path: Path) -> Any:
-    parse = _PARSERS.get(path.suffix.lower())
-    try:
-        if parse is None:
+    """A file that its user wrote."""
+    with _reading(path):
+        if (parse := _PARSERS.get(path.suffix.lower())) is None:
             raise ValueError("its name must end in .yaml, .yml, .toml or .json")
-        if path.stat().st_size > _MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {_MAX_BYTES:,} bytes")
-        text = path.read_text(encoding="utf-8-sig")
+        text = _content(path, _MAX_BYTES).decode("utf-8-sig")
         if pasted := _PASTED_SPACE.search(text):
             line = text.count("\n", 0, pasted.end()) + 1
             raise ValueError(f"line {line} has a no-break space where a plain one should be")
         return parse(text)
+
+
+def read_published(path: Path, max_bytes: int) -> Any:
+    with _reading(path):
+        content = _content(path, max_bytes)
+    return parse_published(content, path)
+
+
+def parse_published(content: bytes, name: object) -> Any:
+    """JSON or YAML 1.2 that someone else wrote, which may be large and is taken as it is."""
+    with _reading(name):
+        text = content.decode("utf-8-sig")
+        is_json = re.match(r'\s*\{\s*["/}]', text)
+        return _parse_json(text, dict) if is_json else _parse_plain_yaml(text)
+
+
+def _content(path: Path, max_bytes: int) -> bytes:
+    if path.stat().st_size > max_bytes:
+        raise ValueError(f"it is larger than the limit of {max_bytes:,} bytes")
+    return path.read_bytes()
+
+
+@contextmanager
+def _reading(name: object) -> Iterator[None]:
+    try:
+        yield
+        return
     except OSError as error:
         cause = error.strerror
     except UnicodeDecodeError as error:
@@ -42,7 +73,7 @@ def read_document(path: Path) -> Any:
         cause = "it is nested too deeply"
     except ValueError as error:
         cause = str(error)
-    raise ToolConfigError(f"Cannot read {path}: {cause}.")
+    raise ToolConfigError(f"Cannot read {name}: {cause}.")
 
 
 def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
@@ -52,9 +83,9 @@ def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     return dict(pairs)
 
 
-def _parse_json(text: str) -> Any:
+def _parse_json(text: str, mapping: Callable[[Any], Any] = _unique) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_unique) if text.strip() else None
+        return json.loads(text, object_pairs_hook=mapping) if text.strip() else None
     except json.JSONDecodeError as error:
         before, after = text[: error.pos].rstrip(), text[error.pos :]
         cause = error.msg.lower()
@@ -89,8 +120,61 @@ def _parse_yaml(text: str) -> Any:
 
     Loader.add_constructor("!ambiguous", lambda loader, node: Ambiguous(node.value))
     Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-    try:
+    with _yaml_errors(text):
         return yaml.load(text, Loader)
+
+
+def _parse_plain_yaml(text: str) -> Any:
+    """Built straight from the parser's events, several times as fast as `yaml.load`.
+
+    Keys are always text, as are `NO`, `on` and dates.
+    """
+    import yaml
+
+    value: Any
+    anchors: dict[str | None, Any] = {}
+    levels: list[tuple[list[Any], str | None]] = [([], None)]
+    with _yaml_errors(text):
+        for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            if isinstance(event, yaml.ScalarEvent):
+                anchor, value = event.anchor, event.value
+                if event.implicit[0] and _TYPED.fullmatch(value):
+                    value = _WORDS[value.lower()] if value.lower() in _WORDS else json.loads(value)
+            elif isinstance(event, yaml.CollectionStartEvent):
+                levels.append(([], event.anchor))
+                if len(levels) > _MAX_DEPTH:
+                    raise RecursionError
+                continue
+            elif isinstance(event, yaml.CollectionEndEvent):
+                value, anchor = levels.pop()
+                value = _merged(value) if isinstance(event, yaml.MappingEndEvent) else value
+            elif isinstance(event, yaml.AliasEvent):
+                if event.anchor not in anchors:
+                    raise ValueError(f"line {event.start_mark.line + 1} has an unknown alias")  # type: ignore[union-attr]
+                anchor, value = None, anchors[event.anchor]
+            else:
+                continue
+            anchors[anchor] = value
+            levels[-1][0].append(value)
+    return next(iter(levels[0][0]), None)
+
+
+def _merged(items: list[Any]) -> dict[str, Any]:
+    """A mapping from its keys and values in turn, with those that `<<` brings."""
+    keys = [key if type(key) is str else json.dumps(key) for key in items[::2]]
+    mapping = dict(zip(keys, items[1::2], strict=True))
+    parents = mapping.pop("<<", [])
+    for parent in parents if isinstance(parents, list) else [parents]:
+        mapping = (parent if isinstance(parent, dict) else {}) | mapping
+    return mapping
+
+
+@contextmanager
+def _yaml_errors(text: str) -> Iterator[None]:
+    import yaml
+
+    try:
+        yield
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
         mark, cause = error.problem_mark, error.problem or ""
         if "'\\t'" in cause:

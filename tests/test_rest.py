@@ -1,0 +1,448 @@
+import json
+import logging
+import time
+from urllib.parse import parse_qsl, urlencode, urlparse, urlsplit
+
+import pytest
+import responses
+import yaml
+from hypothesis import given, strategies as st
+
+from tests.support import fields
+from toolreg import (
+    Agent,
+    BearerAuthenticator,
+    Toolbox,
+    ToolCall,
+    ToolConfigError,
+    ToolDefinitionError,
+    ToolError,
+    ToolServiceError,
+    register_tool,
+)
+from toolreg.testing import ScriptedModel
+
+JSON = {"Content-Type": "application/json"}
+KEY = "a/secret+key=123456"
+ANYTHING = fields(a={}, b={}, c={})
+
+
+def rest(url, parameters=ANYTHING, entry=None, **behavior):
+    description = {"name": "t", "description": "Test.", "parameters": parameters}
+    behavior = {"baseURL": url, **behavior}
+    return {"type": "restapi", "description": description, "behavior": behavior, **(entry or {})}
+
+
+@pytest.fixture
+def api(serve):
+    return serve(lambda request: (200, JSON, b'{"ok": true}'))
+
+
+@pytest.fixture
+def sent(api):
+    """The request that a definition makes of some arguments."""
+
+    def send(path, arguments, *rest_of_it, **behavior):
+        result = Toolbox([rest(api.url + path, *rest_of_it, **behavior)]).call("t", arguments)
+        assert result.success, result.error
+        return api.requests[-1]
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("path", "arguments", "expected"),
+    [
+        ("/m/${a}/x", {"a": 7, "b": True}, "/m/7/x?b=true"),
+        ("/m/{a}.json", {"a": "é ?#/%2e", "b": None}, "/m/%C3%A9%20%3F%23%2F%252e.json"),
+        ("/m/{a}", {"a": "../admin"}, "/m/..%2Fadmin"),
+        ("/m/{a}/{b}", {"a": "{b}", "b": "${a}"}, "/m/%7Bb%7D/%24%7Ba%7D"),
+        ("/m", {"a": [1, "x&y"], "b": {"k": False}}, "/m?a=1&a=x%26y&b=%7B%22k%22%3Afalse%7D"),
+        ("/m?v=1&q=${a}&r=${b}", {"a": "x&v=2", "c": 0}, "/m?v=1&q=x%26v%3D2&c=0"),
+        ("", {}, "/"),
+    ],
+)
+def test_arguments_go_to_the_path_or_the_query_as_values(sent, path, arguments, expected):
+    assert sent(path, arguments).path == expected
+
+
+def test_a_path_parameter_takes_its_default_or_is_required(api, sent):
+    schema = fields(["a"], a={"type": "string", "default": "day"}, b={"default": 1})
+    assert sent("/m/${a}", {}, schema).path == "/m/day"
+    result = Toolbox([rest(api.url + "/m/${a}")]).call("t", {})
+    assert (result.error_kind, "a" in result.error) == ("invalid_arguments", True)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *({"a": value} for value in ("", ".", "..", None, [])),
+        {"a": "x", "b": "one\r\nX-Admin: 1"},
+        {"a": "x", "undeclared": 1},
+    ],
+)
+def test_what_would_change_the_request_is_refused_before_approval(api, arguments):
+    definition = rest(api.url + "/m/${a}", headers={"X-B": "${b}"})
+    result = Toolbox([definition], policy={"approval": True}).call("t", arguments)
+    assert (result.error_kind, api.requests) == ("invalid_arguments", [])
+
+
+def test_headers_take_values_and_an_omitted_one_is_left_out(sent):
+    headers = {"X-A": "v ${a}", "X-B": "{b}", "X-N": 5}
+    request = sent("/", {"a": "中"}, headers=headers)
+    assert request.headers["X-A"].encode("latin-1").decode() == "v 中"
+    assert (request.headers["X-B"], request.headers["X-N"], request.path) == (None, "5", "/")
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ('{"a": ${a}, "b": "${b}", "c": {c}}', {"a": [1, True], "b": "2"}),
+        (
+            '{"x": {"y": ["<{b}>", {a}]}, "t": "{other}"}',
+            {"x": {"y": ["<2>", [1, True]]}, "t": "{other}"},
+        ),
+        ({"a": "${a}", "b": "{b}", "c": "${c}", "n": 1}, {"a": [1, True], "b": 2, "n": 1}),
+        ("${a}", [1, True]),
+    ],
+)
+def test_a_json_body_keeps_types_and_leaves_omitted_values_out(sent, body, expected):
+    request = sent("/", {"a": [1, True], "b": 2}, method="post", body=body)
+    assert (request.command, request.headers["Content-Type"]) == ("POST", "application/json")
+    assert json.loads(request.body) == expected
+
+
+@given(
+    st.text(st.sampled_from('"\\{}$,:&=<>#?/% \naé') | st.characters(codec="utf-8"), max_size=12)
+)
+def test_no_text_changes_the_structure_of_a_body(text):
+    from xml.etree.ElementTree import fromstring
+
+    readers = {
+        '{"a": "x${a}", "admin": false}': lambda body: (
+            json.loads(body) == {"a": f"x{text}", "admin": False}
+        ),
+        "a=x${a}&admin=0": lambda body: parse_qsl(body) == [("a", f"x{text}"), ("admin", "0")],
+    }
+    if text.isprintable():
+        readers['<r a="x${a}"/>'] = lambda body: fromstring(body).attrib == {"a": f"x{text}"}
+    with responses.RequestsMock() as mock:
+        mock.post("https://api.test/", json={})
+        for body, is_intact in readers.items():
+            Toolbox([rest("https://api.test/", method="POST", body=body)]).call("t", {"a": text})
+            assert is_intact(mock.calls[-1].request.body.decode())
+
+
+@pytest.mark.parametrize(
+    ("behavior", "message"),
+    [
+        ({"baseURL": "https://${a}.example.org/"}, "part of the host"),
+        ({"baseURL": "https://example.org${a}"}, "part of the host"),
+        ({"baseURL": "file:///etc/x"}, "must start with http"),
+        ({"baseURL": "https://example.org/{aa}"}, "not a parameter"),
+        ({"baseURL": "https://example.org/?${a}=1"}, "not in the name"),
+        ({"headers": {"${a}": "1"}}, "not in the name"),
+        ({"headers": {"Host": "${a}"}}, "cannot hold a placeholder"),
+        ({"body": '{"${a}": 1}'}, "not in the name"),
+        ({"body": '{"a": 1 ${a}}'}, "not JSON"),
+        ({"outputPath": "a[["}, "not JMESPath"),
+        ({"outputpath": "a"}, "Did you mean 'outputPath'"),
+        ({"method": "FETCH"}, "method must be"),
+        ({"authentication": "oauth"}, "needs an 'authenticator'"),
+    ],
+)
+def test_a_broken_definition_names_the_tool_and_the_cause(behavior, message):
+    with pytest.raises(ToolDefinitionError, match=f"'t'.*{message}"):
+        Toolbox([rest("https://example.org/", **behavior)])
+
+
+@pytest.mark.parametrize(
+    ("reply", "behavior", "shown"),
+    [
+        ((200, JSON, b'{"r": [{"id": 1}, {"id": 2}]}'), {"outputPath": "r[:1].id"}, "[1]"),
+        ((200, {"Content-Type": "text/plain; charset=gbk"}, "中".encode("gbk")), {}, "中"),
+        ((200, {"Content-Type": "image/png"}, b"\x89PNG"), {}, "[image: image/png]"),
+        ((204, {}, b""), {"outputPath": "a"}, "the reply has no content"),
+        ((200, JSON, b'{"cut'), {}, "not JSON"),
+        ((200, {}, b"<html>"), {"outputPath": "a"}, "not JSON"),
+        ((200, {}, b"\xff\xfe\xff"), {}, "is not text"),
+        (
+            (404, JSON, b'{"message": "no such film"}'),
+            {"outputPath": "a"},
+            "no such film (code 404)",
+        ),
+        ((422, JSON, b'{"title": "bad date"}'), {}, "bad date"),
+    ],
+)
+def test_what_the_model_sees_of_a_reply(serve, through, reply, behavior, shown):
+    result = through(Toolbox([rest(serve(lambda _: reply).url, **behavior)])).call("t")
+    assert shown in (result.output if result.success else result.error)
+
+
+def test_an_http_error_carries_its_status_and_retry_after(serve):
+    url = serve(lambda _: (429, {"Retry-After": "7"}, b"")).url
+    with pytest.raises(ToolServiceError) as caught:
+        Toolbox([rest(url)])["t"].call({})
+    assert (caught.value.code, caught.value.retry_after) == (429, 7)
+
+
+@pytest.mark.parametrize("reply", [(503, {}, b""), None])
+@pytest.mark.parametrize(
+    ("method", "idempotent", "tries"), [("GET", False, 3), ("POST", False, 1), ("POST", True, 3)]
+)
+def test_only_what_is_safe_to_repeat_is_retried(
+    serve, no_backoff, reply, method, idempotent, tries
+):
+    server = serve(lambda _: reply)
+    box = Toolbox(
+        [rest(server.url, method=method)], policy={"retries": 2, "idempotent": idempotent}
+    )
+    assert not box.call("t").success
+    assert len(server.requests) == tries
+
+
+def test_a_reply_is_bounded_in_time_and_size(serve):
+    def drip(request):
+        request.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+        for _ in range(1000):
+            request.wfile.write(b"x")
+            time.sleep(0.02)
+
+    slow = Toolbox([rest(serve(drip).url, entry={"timeout": 0.2})]).call("t")
+    assert (slow.error_kind, "after 0.2 seconds" in slow.error) == ("timeout", True)
+    large = rest(serve(lambda _: (200, {}, b"x" * 2000)).url, entry={"max_bytes": 1000})
+    assert "limit of 1,000 bytes" in Toolbox([large]).call("t").error
+
+
+def test_connections_are_reused_and_cookies_are_not(serve):
+    seen = []
+
+    def respond(request):
+        seen.append((request.client_address, request.headers["Cookie"]))
+        return 200, {"Set-Cookie": "user=first"}, b"ok"
+
+    with Toolbox([rest(serve(respond, keep_alive=True).url)]) as box:
+        assert all(box.call("t").success for _ in range(3))
+    assert seen == [(seen[0][0], None)] * 3
+
+
+def in_query(request):
+    parts = urlparse(request["url"])
+    query = urlencode({**dict(parse_qsl(parts.query)), "k": KEY})
+    return {**request, "url": parts._replace(query=query).geturl()}
+
+
+async def in_header(request):
+    return {"url": request["url"], "headers": {"X-Mine": KEY, "Accept": "application/json"}}
+
+
+CREDENTIALS = [
+    {"token": KEY},
+    {"authenticator": BearerAuthenticator(KEY)},
+    {"authenticator": in_query},
+    {"authenticator": f"{__name__}:in_header"},
+]
+
+
+def shows_key(request):
+    return (
+        KEY in str(request.headers) or KEY in dict(parse_qsl(urlsplit(request.path).query)).values()
+    )
+
+
+@pytest.mark.parametrize("entry", CREDENTIALS)
+@pytest.mark.parametrize("status", [200, 401])
+def test_a_key_is_sent_and_never_shown(serve, caplog, entry, status):
+    server = serve(lambda r: (status, {}, f"application/json {r.path} {r.headers}".encode()))
+    with caplog.at_level(logging.DEBUG):
+        result = Toolbox([rest(server.url, entry=entry, authentication="bearer")]).call("t")
+    shown = f"{result.output}{result.error}"
+    assert shows_key(server.requests[0])
+    assert "***" in shown
+    assert "application/json" in shown
+    assert "123456" not in shown + caplog.text
+
+
+@pytest.mark.parametrize("entry", CREDENTIALS)
+def test_credentials_follow_a_redirect_only_within_the_origin(serve, api, entry):
+    def redirect(request):
+        route, _, query = request.path.partition("?")
+        return 307, {"Location": f"{api.url if route == '/b' else ''}/b?{query}"}, b""
+
+    first = serve(redirect)
+    definition = rest(first.url + "/a", entry=entry, headers={"X-Fixed": "1"})
+    assert Toolbox([definition]).call("t", {"a": 1}).success
+    assert [*map(shows_key, first.requests + api.requests)] == [True, True, False]
+    assert (api.requests[0].path, api.requests[0].headers["X-Fixed"]) == ("/b?a=1", None)
+
+
+def test_a_body_never_follows_a_redirect_to_another_origin(serve, api):
+    url = serve(lambda _: (307, {"Location": api.url}, b"")).url
+    result = Toolbox([rest(url, method="POST", body={"key": KEY})]).call("t")
+    assert ("another origin" in result.error, api.requests) == (True, [])
+
+
+def test_bearer_authentication_without_a_token_sends_nothing(api):
+    result = Toolbox([rest(api.url, authentication="bearer")]).call("t")
+    assert ("'token' or an 'authenticator'" in result.error, api.requests) == (True, [])
+
+
+def test_a_parameter_named_like_a_secret_masks_nothing(serve):
+    schema = fields(token={"type": "string", "description": "ordinary words"})
+    url = serve(lambda _: (200, {}, b"ordinary words")).url
+    assert Toolbox([rest(url, schema)]).call("t").output == "ordinary words"
+
+
+def test_a_config_file_tells_parameters_from_variables(api, tmp_path, monkeypatch):
+    for name, value in {"API": api.url, "KEY": KEY, "a": "from the environment"}.items():
+        monkeypatch.setenv(name, value)
+    definition = rest("${API}/m/${a}", entry={"token": "${KEY}", "as": "u"}, outputPath="ok")
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump({"function_list": [definition]}))
+    assert Toolbox.from_file(tmp_path / "c.yaml").call("u", {"a": "x"}).output == "true"
+    assert (api.requests[0].path, shows_key(api.requests[0])) == ("/m/x", True)
+
+
+def test_a_builtin_definition_keeps_the_tools_own_checks_and_policy(through):
+    @register_tool(approval=lambda arguments: arguments["n"] > 9)
+    async def halve(n: int):
+        return {"half": n / 2}
+
+    description = {"name": "halve", "description": "New words."}
+    box = Toolbox(
+        [{"type": "builtin", "description": description, "behavior": {"outputPath": "half"}}]
+    )
+    assert through(box).call("halve", {"n": "3"}).output == "1.5"
+    assert through(box).call("halve", {"n": 10}).error_kind == "needs_approval"
+    assert box["halve"].description == "New words."
+
+
+def test_the_calculator_preset():
+    assert (
+        Toolbox([{"preset": "calculator"}]).call("calculator", {"expression": "6/2*(1+2)"}).value
+        == 9
+    )
+
+
+MOVIES = {"results": [{"id": n, "title": "T", "poster_path": "x"} for n in range(20)]}
+PROVIDERS = {"results": {"US": {"flatrate": [{"provider_name": "N"}]}, "DE": {"buy": []}}}
+ARTICLES = {"response": {"docs": [{"headline": {"main": "H"}, "web_url": "u"}] * 12}}
+TMDB = "https://api.themoviedb.org/3"
+NYT = "https://api.nytimes.com/svc/search/v2/articlesearch.json?q=a%20b&api-key=nyt-key-12"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "url", "reply", "holds"),
+    [
+        (
+            "frankfurter",
+            {"base": "USD", "symbols": "KRW"},
+            "https://api.frankfurter.dev/v1/latest?base=USD&symbols=KRW",
+            {"rates": {"KRW": 1.5}},
+            lambda v: v == {"KRW": 1.5},
+        ),
+        (
+            "tmdb_trending_movies",
+            {},
+            f"{TMDB}/trending/movie/day",
+            MOVIES,
+            lambda v: len(v) == 10 and "poster_path" not in v[0],
+        ),
+        (
+            "tmdb_movie_search",
+            {"query": "Up"},
+            f"{TMDB}/search/movie?query=Up",
+            MOVIES,
+            lambda v: [m["id"] for m in v] == [0, 1, 2, 3, 4],
+        ),
+        (
+            "tmdb_movie_recommendations",
+            {"movie_id": "7"},
+            f"{TMDB}/movie/7/recommendations",
+            MOVIES,
+            lambda v: len(v) == 5,
+        ),
+        (
+            "tmdb_movie_reviews",
+            {"movie_id": 7},
+            f"{TMDB}/movie/7/reviews",
+            MOVIES,
+            lambda v: len(v) == 3 and "author" in v[0],
+        ),
+        (
+            "tmdb_movie_watch_providers",
+            {"movie_id": 7},
+            f"{TMDB}/movie/7/watch/providers",
+            PROVIDERS,
+            lambda v: v == {"US": {"buy": None, "rent": None, "stream": ["N"]}, "KR": None},
+        ),
+        (
+            "tmdb_movie_genre_names",
+            {"language": "ko"},
+            f"{TMDB}/genre/movie/list?language=ko",
+            {"genres": [1]},
+            lambda v: v == [1],
+        ),
+        (
+            "nytimes_article_search",
+            {"q": "a b"},
+            NYT,
+            ARTICLES,
+            lambda v: len(v) == 10 and v[0]["headline"] == "H",
+        ),
+        (
+            "nytimes_article_search",
+            {"q": "a b"},
+            NYT,
+            {"response": {"docs": None}},
+            lambda v: v == [],
+        ),
+    ],
+)
+def test_each_preset_tools_request_and_result(monkeypatch, tool, arguments, url, reply, holds):
+    monkeypatch.setenv("TMDB_API_KEY", "tmdb-key-12")
+    monkeypatch.setenv("NYTIMES_API_KEY", "nyt-key-12")
+    with responses.RequestsMock() as mock:
+        mock.get(url, json=reply)
+        assert holds(Toolbox([{"preset": tool.partition("_")[0]}]).call(tool, arguments).value)
+        request = mock.calls[0].request
+    assert request.url == url
+    assert request.headers.get("Authorization") == (
+        b"Bearer tmdb-key-12" if "tmdb" in tool else None
+    )
+
+
+def test_a_preset_names_what_is_missing(monkeypatch):
+    monkeypatch.delenv("TMDB_API_KEY", raising=False)
+    box = Toolbox([{"preset": "tmdb"}])
+    assert len(box) == 6
+    assert "TMDB_API_KEY" in box.call("tmdb_trending_movies").error
+    with pytest.raises(ToolConfigError, match="Did you mean 'tmdb'"):
+        Toolbox([{"preset": "tmbd"}])
+    with pytest.raises(ToolConfigError, match="Did you mean 'token'"):
+        Toolbox([{"preset": "tmdb", "tokn": "x"}])
+
+
+def test_a_preset_takes_a_base_url_a_token_and_a_filter(api):
+    box = Toolbox([{"preset": "tmdb", "base_url": api.url, "token": KEY, "include": "*_names"}])
+    assert box.call(*box).success
+    assert (api.requests[0].path, shows_key(api.requests[0])) == ("/genre/movie/list", True)
+
+
+def test_an_agent_gains_tools_between_runs(api):
+    def temperature(city: str):
+        """The temperature."""
+        return 21
+
+    agent = Agent(
+        llm=ScriptedModel(["hello", [ToolCall("t"), ToolCall("warmth", {"city": "Oslo"})], "done"])
+    )
+    agent.query("hi")
+    agent.add_py_function_tool(temperature)
+    agent.add_py_function_tool(f=temperature, desc={"name": "warmth", "description": "Warm?"})
+    agent.add_restapi_tool(tool_def=rest(api.url), authenticator=BearerAuthenticator(KEY))
+    agent.add_tools_from_preset("nytimes", authenticator=in_query)
+    assert list(agent.function_map) == ["temperature", "warmth", "t", "nytimes_article_search"]
+    assert [m["content"] for m in agent.query("go")[1:]] == ['{"ok":true}', "21", "done"]
+    assert shows_key(api.requests[0])
+    with pytest.raises(ToolError, match="borrows"):
+        Agent(agent.toolbox).add_tools_from_preset("calculator")

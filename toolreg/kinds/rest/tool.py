@@ -1,0 +1,99 @@
+"""The one REST tool, behind Ailoy's definitions, presets and OpenAPI operations alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from toolreg.base import BaseTool, Body, Provided
+from toolreg.errors import ToolServiceError
+from toolreg.kinds.rest.auth import Authenticator, added, authenticate
+from toolreg.kinds.rest.wire import Request
+from toolreg.markers import Secret
+from toolreg.messages import ContentItem
+from toolreg.runtime.secrets import keep_masked
+from toolreg.schema.tree import Schema
+
+if TYPE_CHECKING:
+    from toolreg.net.http import Reply
+    from toolreg.net.service import Service
+
+Select = Callable[[Any], Any]
+
+
+class RestTool(BaseTool):
+    """Sends one request for each call.
+
+    Args:
+        schema: A standard schema. It is compiled at the first call: an API may have thousands.
+        build: From valid arguments to a request. It may refuse them, before any approval.
+        select: Picks what the model is shown out of a JSON reply.
+    """
+
+    _stays_inline = True
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        schema: Schema,
+        method: str,
+        build: Callable[[dict[str, Any]], Request],
+        service: Service,
+        authenticator: Authenticator | None = None,
+        select: Select | None = None,
+    ) -> None:
+        super().__init__()
+        self.name, self.description = name, description
+        self.parameters = self.parameters_schema = schema
+        self._may_act_twice = method not in ("GET", "HEAD")
+        self._build = build
+        self._service = service
+        self._authenticator = authenticator
+        self._select = select
+        self._secrets: list[Secret] = []
+
+    def call(self, params: Any, **kwargs: Any) -> Any:
+        return self._send(self._checked(params).converted)
+
+    def _convert(self, arguments: dict[str, Any]) -> Request:
+        return self._build(arguments)
+
+    def _body(self, provided: Provided) -> Body:
+        return Body(
+            lambda given, limits, repairs: self._checker.check(given, limits, repairs),
+            self._build,
+            run=lambda request, context: self._send(request),
+            reads=frozenset(),
+        )
+
+    def _check_ready(self) -> None:
+        getattr(self._authenticator, "check_ready", bool)()
+
+    def _send(self, request: Request) -> Any:
+        if self._authenticator:
+            plain, request = request, authenticate(request, self._authenticator)
+            fresh = keep_masked({"token": [*added(plain, request)]})
+            # A signature differs each time, so only the latest are kept.
+            self._secrets = [*dict.fromkeys([*fresh, *self._secrets])][: len(fresh) + 16]
+        headers: Any = {name: value.encode() for name, value in request.headers.items()}
+        reply = self._service.send(request.method, request.url, headers=headers, data=request.body)
+        return self._read(reply)
+
+    def _read(self, reply: Reply) -> Any:
+        kind = reply.mime_type
+        if not reply.content.strip():
+            return "The request succeeded, and the reply has no content."
+        if self._select:
+            return self._select(reply.json())
+        if kind.endswith("json"):
+            return reply.json()
+        if kind.startswith(("image/", "audio/")) or kind == "application/pdf":
+            return ContentItem.from_bytes(reply.content, kind)
+        try:
+            return reply.content.decode(reply.charset or "utf-8")
+        except (ValueError, LookupError):
+            raise ToolServiceError(
+                message=f"The request succeeded, but its reply of {len(reply.content):,} bytes "
+                f"({reply.content_type or 'no type given'}) is not text."
+            ) from None

@@ -1,0 +1,184 @@
+"""A server as a child process.
+
+The SDK's own transport hides the process. It cannot give an exit status, misses a death while a
+grandchild holds the pipes, and leaves a launcher's children running when the launcher exits.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import math
+import os
+import shutil
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import anyio
+from anyio.abc import ObjectSendStream
+from mcp.client.stdio import get_default_environment
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from toolreg.errors import ToolError, clip
+from toolreg.markers import masked
+from toolreg.sources.mcp.link import MAX_MESSAGE_BYTES, Link
+
+logger = logging.getLogger("toolreg")
+
+#: Seconds to exit once its input is closed, and again once it is told to.
+_PATIENCE = 2.0
+#: Seconds for the last words of a dying server to arrive.
+_LINGER = 0.2
+_STDERR_BYTES = 4096
+
+
+@dataclass(kw_only=True)
+class Stdio(Link):
+    command: list[str]
+    env: dict[str, str]
+    cwd: str | None
+    _child: _Child | None = field(default=None, init=False)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Any]:
+        env, (program, *arguments) = get_default_environment() | self.env, self.command
+        if os.name == "nt":  # There, `npx` is `npx.cmd`.
+            program = shutil.which(program, path=env.get("PATH")) or program
+        if self.cwd and not os.path.isdir(self.cwd):
+            raise ToolError(f"its folder {self.cwd} does not exist")
+        with anyio.CancelScope(shield=True):  # Or a process could start that nobody holds.
+            try:
+                _, child = await asyncio.get_running_loop().subprocess_exec(
+                    lambda: _Child(self),
+                    program,
+                    *arguments,
+                    env=env,
+                    cwd=self.cwd,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise ToolError(f"the command {program!r} cannot run: {error.strerror}") from None
+        self._child = child
+        try:
+            yield child.messages, child
+        finally:
+            with anyio.CancelScope(shield=True):
+                await child.stop()
+
+    def findings(self) -> str:
+        if not (child := self._child):
+            return ""
+        words = masked(child.stderr.decode(errors="replace")).strip()[-600:]
+        return " ".join(filter(None, [child.fate, words and f"Its stderr ends: {words}"]))
+
+    def fallback(self) -> Link | None:
+        # Servers on early SDKs crash on the question that tells the protocol's eras apart.
+        crashed = self.protocol == "auto" and self._child and self._child.choked
+        return replace(self, protocol="legacy") if crashed else None
+
+
+class _Child(asyncio.SubprocessProtocol, ObjectSendStream[SessionMessage]):
+    """The process, and the stream of messages to it."""
+
+    def __init__(self, link: Stdio) -> None:
+        self._link = link
+        self._inbox, self.messages = anyio.create_memory_object_stream[SessionMessage](math.inf)
+        self._line = bytearray()
+        self._exited = asyncio.Event()
+        self._stopping = False
+        self.stderr = b""
+        self.fate = ""
+        self.choked = False
+
+    def connection_made(self, transport: Any) -> None:
+        self._process: asyncio.SubprocessTransport = transport
+        self._stdin: asyncio.WriteTransport = transport.get_pipe_transport(0)
+
+    async def send(self, item: SessionMessage) -> None:
+        if not self._stdin.is_closing():  # If it is, the call fails when the link ends.
+            line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+            self._stdin.write(f"{line}\n".encode())
+
+    async def aclose(self) -> None:
+        """`stop` closes the pipe."""
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.stderr = (self.stderr + data)[-_STDERR_BYTES:]
+            self.choked |= b"server/discover" in self.stderr
+            self._log(data)
+            return
+        self._line += data
+        if b"\n" in data:
+            *lines, self._line = self._line.split(b"\n")
+            for line in lines:
+                self._deliver(line)
+        elif len(self._line) > MAX_MESSAGE_BYTES:
+            self._line.clear()
+            self.fate = f"It sent a message of more than {MAX_MESSAGE_BYTES:,} bytes."
+            self._end()
+
+    def _deliver(self, line: bytearray) -> None:
+        try:
+            # Python's parser, unlike pydantic's, reads the half emoji that cut-off text ends in.
+            data = json.loads(line.decode("utf-8-sig", errors="replace"))
+            message = jsonrpc_message_adapter.validate_python(data, by_name=False)
+        except (ValueError, RecursionError):
+            self._log(line)
+            return
+        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+            self._inbox.send_nowait(SessionMessage(message))
+
+    def _log(self, data: bytes | bytearray) -> None:
+        if logger.isEnabledFor(logging.INFO) and (text := data.decode(errors="replace").strip()):
+            logger.info("MCP server %r printed: %s", self._link.alias, clip(masked(text), 2000))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd != 2:
+            asyncio.get_running_loop().call_later(_LINGER, self._end)
+
+    def process_exited(self) -> None:
+        status = self._process.get_returncode() or 0
+        if not self._stopping:
+            self.fate = f"It exited with status {status}."
+            if status < 0:
+                self.fate = f"It was killed by signal {-status} ({signal.strsignal(-status)})."
+        self._exited.set()
+        asyncio.get_running_loop().call_later(_LINGER, self._end)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._end()
+
+    def _end(self) -> None:
+        self._inbox.close()
+        self._link.ended.set()
+
+    async def stop(self) -> None:
+        """Close its input, then terminate and at last kill its whole group, and reap it."""
+        self._stopping = True
+        self._stdin.close()
+        with anyio.move_on_after(_PATIENCE):
+            await self._exited.wait()
+        if self._signal(signal.SIGTERM):
+            with anyio.move_on_after(_PATIENCE):
+                while self._signal(0):
+                    await anyio.sleep(0.01)
+            if self._signal(0):
+                self._signal(signal.SIGKILL)
+        self._process.close()
+        with anyio.move_on_after(_PATIENCE):
+            await self._exited.wait()
+        self.messages.close()
+
+    def _signal(self, number: int) -> bool:
+        """Whether any process of its group was there to be signalled. Windows has no groups."""
+        try:
+            os.killpg(self._process.get_pid(), number)
+        except (OSError, AttributeError):
+            return False
+        return True

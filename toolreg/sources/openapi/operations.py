@@ -1,0 +1,127 @@
+"""One operation: its flat arguments, and the request that they make."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+from typing import Any
+
+from toolreg.errors import ToolArgumentError
+from toolreg.formats.portable import Inexpressible
+from toolreg.kinds.rest import wire
+from toolreg.schema.tree import Schema
+from toolreg.sources.openapi.bodies import RequestBody
+from toolreg.sources.openapi.parameters import Parameter
+from toolreg.sources.openapi.schemas import Schemas
+
+_VARIABLE = re.compile(r"\{([^{}]+)\}")
+#: OpenAPI says to ignore the first three as parameters. The rest would redirect or reframe.
+_RESERVED_HEADERS = {
+    *("accept", "content-type", "authorization"),
+    *("host", "content-length", "transfer-encoding", "connection"),
+}
+
+
+class Operation:
+    """Raises `Inexpressible` if it cannot be a tool.
+
+    Args:
+        declared: The parameters of the path and then those of the operation, which win.
+        filled: The place and lower-case name of each parameter that the application supplies.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        base_url: str,
+        path: str,
+        declared: list[Any],
+        body: Any,
+        headers: dict[str, str],
+        filled: Container[tuple[str, str]],
+        schemas: Schemas,
+    ) -> None:
+        self._method, self._base_url, self._headers = method, base_url.rstrip("/"), headers
+        self._path, _, self._fixed_query = path.partition("#")[0].partition("?")
+        if not self._path.startswith("/"):
+            raise Inexpressible("its path does not start with '/'")
+        read = [Parameter.read(schemas.follow(given)) for given in declared]
+        by_place = {
+            ("path", name): Parameter(name, "path", "simple", False, {"type": "string"}, True)
+            for name in _VARIABLE.findall(self._path)
+        }
+        by_place |= {
+            (p.place, p.name): p
+            for p in read
+            if (p.place, p.name.lower()) not in filled
+            and (p.place != "path" or (p.place, p.name) in by_place)
+            and (p.place != "header" or p.name.lower() not in _RESERVED_HEADERS)
+        }
+        self._properties: Schema = {}
+        self._parameters = {self._claim(p.name, p.place, p.schema): p for p in by_place.values()}
+        self._defaults = {
+            argument: schema["default"]
+            for argument, parameter in self._parameters.items()
+            if parameter.required
+            and isinstance(schema := schemas.follow(parameter.schema), dict)
+            and schema.get("default") is not None
+        }
+        required = [
+            k for k, p in self._parameters.items() if p.required and k not in self._defaults
+        ]
+        body = schemas.follow(body)
+        self._body = RequestBody(body, schemas) if body and body.get("content") else None
+        fields = self._body.fields if self._body else {}
+        self._fields = {name: self._claim(name, "body", child) for name, child in fields.items()}
+        required += [self._fields[name] for name in self._body.required] if self._body else []
+        self.schema = schemas.complete(
+            {
+                "type": "object",
+                "properties": self._properties,
+                "required": required,
+                "additionalProperties": False,
+            }
+        )
+
+    def _claim(self, name: str, place: str, schema: Any) -> str:
+        """The argument's name: the API's own or, if that is taken, one such as `body_id`."""
+        while name in self._properties:
+            name = f"{place}_{name}"
+        self._properties[name] = schema
+        return name
+
+    def build(self, arguments: dict[str, Any]) -> wire.Request:
+        values = self._defaults | {k: v for k, v in arguments.items() if v is not None}
+        in_path: dict[str, str] = {}
+        query: wire.Pairs = []
+        headers, cookies = dict(self._headers), []
+        for argument, parameter in self._parameters.items():
+            if (value := values.get(argument)) is None:
+                continue
+            if parameter.place == "path":
+                in_path[parameter.name] = wire.in_path(parameter.simple(value))
+            elif parameter.place == "header":
+                headers[parameter.name] = wire.in_header(parameter.simple(value), argument)
+            elif parameter.place == "cookie":
+                cookies.append(f"{parameter.name}={wire.in_path(parameter.simple(value))}")
+            else:
+                query += parameter.pairs(value)
+        if cookies:
+            headers["Cookie"] = "; ".join(filter(None, [headers.get("Cookie"), *cookies]))
+        content = None
+        fields = {name: arguments[key] for name, key in self._fields.items() if key in arguments}
+        if self._body and (written := self._body.write(fields, self._fields)):
+            content, headers["Content-Type"] = written
+        path = "/".join(_filled(piece, in_path) for piece in self._path.split("/"))
+        url = wire.with_query(self._base_url + path, self._fixed_query)
+        return wire.Request(
+            self._method, wire.with_query(url, wire.encoded(query)), headers, content
+        )
+
+
+def _filled(piece: str, values: dict[str, str]) -> str:
+    if not (names := _VARIABLE.findall(piece)):
+        return piece
+    if missing := [name for name in names if not values.get(name)]:
+        raise ToolArgumentError(f"{missing[0]}: cannot be empty, as part of a URL's path.")
+    return wire.segment(_VARIABLE.sub(lambda match: values[match[1]], piece), names)

@@ -1,0 +1,4 @@
+tools:
+  - type: builtin
+    description: {name: calculator}
+    behavior: {outputPath: value}
