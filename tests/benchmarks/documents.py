@@ -10,7 +10,7 @@ import docx
 import pptx
 import xlsxwriter
 
-from tests.test_documents_support import pdf_of
+from tests.document_support import pdf_of
 from toolreg.tools import DocParser
 
 WORDS = ["refund", "order", "parcel", "invoice", "customer", "days", "the", "of", "a", "007"]

@@ -43,6 +43,7 @@ def keep_stdout() -> None:
     os.dup2(2, 1)
 
     def restore() -> None:
+        original.flush()
         os.dup2(own.fileno(), 1)
         sys.stdout = original
         own.close()

@@ -34,14 +34,14 @@ def link_of(part: ContentItem) -> str | None:
     return part.image if part.image and part.image.startswith(("http://", "https://")) else None
 
 
-def media_of(part: ContentItem, accepted: Collection[str]) -> Media | None:
+def media_of(part: ContentItem, accepted: Collection[str] | None = None) -> Media | None:
     """A `data:` URL or a local file of an accepted type. Anything else is left as a placeholder."""
     import mimetypes
 
     value = part.value
     mime_type = mimetypes.guess_type(value[:200] if value.startswith("data:") else value)[0]
     mime_type = mime_type or ("image/webp" if value.endswith(".webp") else "")  # Before 3.13.
-    if part.text is not None or mime_type not in accepted:
+    if part.text is not None or (accepted is not None and mime_type not in accepted):
         return None
     data = b""
     with contextlib.suppress(OSError, ValueError):
@@ -50,4 +50,8 @@ def media_of(part: ContentItem, accepted: Collection[str]) -> Media | None:
         elif os.path.isfile(value):
             with open(value, "rb") as file:
                 data = file.read(_MAX_BYTES + 1)
-    return Media(mime_type, data) if 0 < len(data) <= _MAX_BYTES else None
+    return (
+        Media(mime_type or "application/octet-stream", data)
+        if 0 < len(data) <= _MAX_BYTES
+        else None
+    )
