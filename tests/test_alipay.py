@@ -26,8 +26,12 @@ from cryptography.hazmat.primitives.serialization import (
 
 from tests.support import eventually, run_python, use
 from toolreg import Toolbox, ToolConfigError, ToolServiceError
-from toolreg.tools import AlipayPaymentQuery, AlipayPaymentRefund, MobileAlipayPayment
-from toolreg.tools.alipay.payments import PaymentRefundInput
+from toolreg.tools import (
+    AlipayPaymentQuery,
+    AlipayPaymentRefund,
+    MobileAlipayPayment,
+    PaymentRefundInput,
+)
 
 APP, ALIPAY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
 PRIVATE = APP.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()

@@ -1,8 +1,7 @@
 import json
 
 import jsonschema
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tests.support import Echo, exact, fields, send
 from toolreg import ToolArgumentError, Toolbox

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -168,8 +169,13 @@ def test_a_terminal_gets_a_table(command):
     heading, row = os.read(ours, 10_000).decode().splitlines()[:2]
     os.close(ours)
     os.close(theirs)
-    assert "NAME        DESCRIPTION" in heading
-    assert "calculator  Evaluate an arithmetic expression. Operators:..." in row
+    assert (
+        click.unstyle(heading).index("DESCRIPTION")
+        == click.unstyle(row).index("Evaluate")
+        > len("calculator")
+    )
+    assert click.unstyle(row).endswith("...")
+    assert len(click.unstyle(row)) <= 60
 
 
 def test_check_reports_what_a_provider_would_refuse(run, tmp_path):

@@ -6,16 +6,15 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
+from tests.document_support import markdown, parse, pdf_of, refusal
 from tests.support import ROOT, run_python, use
-from tests.test_documents_support import markdown, parse, pdf_of, refusal
 from toolreg import Toolbox, ToolConfigError, ToolError
+from toolreg.paths import confine, open_regular
 from toolreg.tools import DocParser, SimpleDocParser
 from toolreg.tools.documents.chunks import chunk_document, count_tokens
 from toolreg.tools.documents.text import read_text
-from toolreg.tools.paths import confine, open_regular
 
 FIXTURES = ROOT / "tests" / "fixtures" / "documents"
 

@@ -15,7 +15,7 @@ from docx.oxml.ns import nsdecls
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from tests.test_documents_support import edited, markdown, parse, pdf_of, refusal
+from tests.document_support import edited, markdown, parse, pdf_of, refusal
 
 BOX = (0, 0, 99, 99)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.test_documents_support import markdown, parse, refusal
+from tests.document_support import markdown, parse, refusal
 from toolreg import ToolConfigError
 from toolreg.tools import SimpleDocParser
 

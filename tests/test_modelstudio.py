@@ -16,9 +16,11 @@ from toolreg.tools import (
     ModelstudioRagLite,
     ModelstudioSearch,
     ModelstudioSearchLite,
+    RagInput,
+    RagOptions,
+    SearchInput,
+    SearchOptions,
 )
-from toolreg.tools.modelstudio.rag import RagInput, RagOptions
-from toolreg.tools.modelstudio.search import SearchInput, SearchOptions
 
 KEY = "sk-test-0123456789abcdef"
 BASE = "https://dashscope.aliyuncs.com/api/v1"

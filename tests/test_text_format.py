@@ -2,8 +2,7 @@ import json
 import random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.benchmarks.text import UNCLOSED, megabytes
 from tests.support import CASES, Echo, exact, fields, read_lines

@@ -13,11 +13,12 @@ from toolreg.schema.tree import walk
 from toolreg.schema.values import show_path
 
 
-def faults_of(tool: BaseTool) -> Iterator[str]:
+def faults_of(tool: BaseTool, in_use: bool) -> Iterator[str]:
     if not str(tool.description or "").strip():
         yield "it has no description, so a model cannot tell when to use it."
     try:
-        tool._check_ready()
+        if in_use:
+            tool._check_ready()
     except ToolError as lack:
         yield str(lack)
     schema = tool._schema

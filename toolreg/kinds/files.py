@@ -100,6 +100,8 @@ class BaseToolWithFileAccess(BaseTool):
             if is_url:
                 with open(partial, "xb") as file:
                     file.write(self._download(source))
+            elif self._is_below(source):
+                self._copy_from_below(source, partial)
             else:
                 shutil.copyfile(source, partial)
             name = unquote(urlsplit(source).path) if is_url else source
@@ -107,6 +109,24 @@ class BaseToolWithFileAccess(BaseTool):
         finally:
             if os.path.lexists(partial):
                 os.remove(partial)
+
+    def _is_below(self, source: str) -> bool:
+        from pathlib import Path
+
+        from toolreg.paths import resolved
+
+        return resolved(self.work_dir) in map(resolved, Path(source).parents)
+
+    def _copy_from_below(self, source: str, target: str) -> None:
+        """What runs in the folder can turn any file below it into a link, at any moment."""
+        import shutil
+
+        from toolreg.paths import open_regular, resolved
+
+        if not (place := resolved(source)).is_relative_to(resolved(self.work_dir)):
+            raise ToolError(f"The file {source!r} is a link that leads out of the work folder.")
+        with open_regular(place, source) as original, open(target, "xb") as copy:
+            shutil.copyfileobj(original, copy)
 
     def _download(self, url: str) -> bytes:
         from toolreg.net.fetch import fetch
@@ -116,7 +136,8 @@ class BaseToolWithFileAccess(BaseTool):
             "max_file_bytes": "max_bytes",
             "fetch_timeout": "timeout",
         }
-        return fetch(url, **{names[k]: v for k, v in self.cfg.items() if k in names}).content
+        given = {names[k]: v for k, v in self.cfg.items() if k in names and v is not None}
+        return fetch(url, **given).content
 
     def _name_for(self, source: str, path: str) -> str:
         """The file's own name, numbered if another source has taken it."""

@@ -23,6 +23,8 @@ def is_public(address: str) -> bool:
 
 def is_allowed(address: str, allow_private: bool | Sequence[str]) -> bool:
     """`allow_private` is all or nothing, or the networks to allow, such as `["10.1.0.0/16"]`."""
+    if isinstance(allow_private, str):  # A config file's variables give text.
+        allow_private = {"true": True, "false": False}.get(allow_private.lower(), allow_private)
     if isinstance(allow_private, bool):
         return allow_private or is_public(address)
     try:

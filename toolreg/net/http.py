@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
 import time
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,17 @@ from toolreg.markers import masked
 MAX_REDIRECTS = 5
 _CHUNK = 64 * 1024
 _ERROR_KEYS = ("error", "message", "detail", "status_message", "fault", "faultstring", "errors")
+
+
+def _without_keys(record: logging.LogRecord) -> bool:
+    """Some services take their key only in the URL, which these libraries log whole."""
+    if (clean := masked(message := record.getMessage())) != message:
+        record.msg, record.args = clean, ()
+    return True
+
+
+for _name in ("urllib3.connectionpool", "urllib3.connection", "httpx2"):
+    logging.getLogger(_name).addFilter(_without_keys)
 
 
 class Reply(NamedTuple):

@@ -110,6 +110,7 @@ class Governor:
         if isinstance(self.executor, Inline):  # Even a cancelled task may have handed work off.
             fate = "was cancelled, but what it began" if job.stop else "could not be stopped, so it"
             fate += " may still finish"
-        raise ToolTimeoutError(
-            f"Tool {self._name!r} timed out after {self._policy.timeout:g} s and {fate}."
-        )
+        # A cancelled body may leave a note on what is at stake, such as the id of a paid task.
+        notes = getattr(job.exception(), "__notes__", []) if job.done() else []
+        message = f"Tool {self._name!r} timed out after {self._policy.timeout:g} s and {fate}."
+        raise ToolTimeoutError(" ".join([message, *notes]))

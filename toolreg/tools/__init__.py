@@ -1,5 +1,47 @@
-"""The built-in tools."""
+"""The built-in tools. Each is imported when first asked for; the stub tells type checkers of it."""
 
-from toolreg.tools.calculator import Calculator
+from typing import Any
 
-__all__ = ["Calculator"]
+from toolreg.importing import load_object
+from toolreg.registry.built_ins import BUILT_INS
+
+_BESIDES_THE_REGISTERED = {
+    "code.interpreter": "CodeInterpreterTool",
+    "code.executor": "PythonExecutor",
+    "storage": "KeyNotExistsError",
+    "retrieval.knowledge": "KnowledgeBase retriever_search",
+    "web.search": "WebSearchTool",
+    "web.providers": "SearchProvider DuckDuckGoProvider SerperProvider TavilyProvider",
+    "web.cache": "SearchCache",
+    "web.policy": "WebSearchPolicy",
+    "web.browser": "BrowserFetcher",
+    "modelstudio.base": "OpenAIMessage",
+    "modelstudio.search": "SearchInput SearchOutput SearchOptions SearchLiteInput SearchLiteOutput",
+    "modelstudio.rag": "RagInput RagOutput RagOptions",
+    "modelstudio.images": """ImageGenInput ImageGenOutput ImageEditInput ImageEditWan25Input
+        ImageStyleRepaintInput ImageStyleRepaintOutput QwenImageGenInput QwenImageGenOutput
+        QwenImageEditInput QwenImageEditOutput""",
+    "alipay.payments": """MobilePaymentInput WebPagePaymentInput PaymentQueryInput
+        PaymentRefundInput RefundQueryInput PaymentOutput""",
+    "alipay.subscriptions": """SubscribeStatusCheckInput SubscribeStatusOutput
+        SubscribePackageInitializeInput SubscribePackageInitializeOutput SubscribeTimesSaveInput
+        SubscribeTimesSaveOutput SubscribeCheckOrInitializeInput
+        SubscribeCheckOrInitializeOutput""",
+}
+_PATHS = {path.partition(":")[2]: path for path in BUILT_INS.values()} | {
+    name: f"{__name__}.{module}:{name}"
+    for module, names in _BESIDES_THE_REGISTERED.items()
+    for name in names.split()
+}
+
+__all__ = sorted(_PATHS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PATHS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return load_object(_PATHS[name])
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -16,10 +16,10 @@ from annotated_types import Ge
 
 from toolreg.errors import ToolArgumentError, ToolConfigError, ToolError, clip
 from toolreg.kinds.settings import Count, Seconds
+from toolreg.paths import cannot_read, confine, open_regular, resolved
 from toolreg.tools.base import BuiltIn
 from toolreg.tools.documents.model import Unreadable
 from toolreg.tools.documents.text import Encoding, decode
-from toolreg.tools.paths import cannot_read, confine, open_regular, resolved
 
 _MATCHES_IN_A_FILE = 10
 _MATCHES_IN_ALL = 500

@@ -22,7 +22,7 @@ from toolreg.tools.modelstudio.client import (
     is_image_link,
     spelt_size,
 )
-from toolreg.tools.modelstudio.vendor import (
+from toolreg.tools.vendor import (
     ACTS_ONCE,
     Send,
     ServiceTool,

@@ -15,7 +15,7 @@ from toolreg.errors import ToolConfigError, ToolServiceError, clip
 from toolreg.kinds.settings import Seconds, credential
 from toolreg.kinds.typed import In, Out
 from toolreg.markers import Secret, masked
-from toolreg.tools.modelstudio.vendor import TypedServiceTool, at_stake, base_address, read_as
+from toolreg.tools.vendor import TypedServiceTool, at_stake, base_address, read_as
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey, RSAPublicKey

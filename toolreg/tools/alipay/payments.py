@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from toolreg.kinds.typed import In
 from toolreg.tools.alipay.client import ASK_AGAIN, AlipayTool, Id
-from toolreg.tools.modelstudio.vendor import ACTS_ONCE, STRICT
+from toolreg.tools.vendor import ACTS_ONCE, STRICT
 
 _FEN = Decimal("0.01")
 _STATES = {

@@ -11,7 +11,7 @@ from toolreg.errors import ToolConfigError
 from toolreg.kinds.settings import Count
 from toolreg.kinds.typed import In, Out
 from toolreg.tools.alipay.client import ASK_AGAIN, AlipaySettings, AlipayTool, Id
-from toolreg.tools.modelstudio.vendor import ACTS_ONCE, STRICT
+from toolreg.tools.vendor import ACTS_ONCE, STRICT
 
 T = TypeVar("T")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import textwrap
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from toolreg.errors import ToolConfigError, ToolError
+from toolreg.errors import ToolConfigError
 from toolreg.kinds.files import BaseToolWithFileAccess
 from toolreg.kinds.settings import Count, Seconds
 from toolreg.schema.checker import Checker
@@ -58,14 +57,6 @@ class CodeTool(ChildTool, BaseToolWithFileAccess):
     }
     _stays_inline = True  # The code has a process already, and its state must be in one place.
 
-    def __init__(self, cfg: Any = None, **settings: Any) -> None:
-        super().__init__(cfg, **settings)
-        # The parent reads these from cfg, where "false" from a config file would count as true.
-        for key in self.cfg.keys() & {"allow_private", "max_file_bytes", "fetch_timeout"}:
-            self.cfg[key] = getattr(self._settings, key)
-            if self.cfg[key] is None:
-                del self.cfg[key]
-
     @cached_property
     def args_format(self) -> str:
         return str(self.cfg.get("args_format", "Write the code in one fenced block."))
@@ -92,14 +83,6 @@ class CodeTool(ChildTool, BaseToolWithFileAccess):
             return self.work_dir
         except OSError as error:
             raise ToolConfigError(f"Tool {self.name!r} cannot use its work_dir: {error}.") from None
-
-    def _bring(self, source: str) -> None:
-        # The code can turn any file below its folder into a link, which a copy would follow.
-        path, folder = Path(os.path.abspath(os.path.expanduser(source))), Path(self.work_dir)
-        is_below = any(parent.resolve() == folder.resolve() for parent in path.parents[1:])
-        if is_below and not path.resolve().is_relative_to(folder.resolve()):
-            raise ToolError(f"The file {source!r} is a link that leads out of the work folder.")
-        super()._bring(source)
 
 
 def bare(code: str) -> str:

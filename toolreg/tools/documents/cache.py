@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolreg.errors import ToolConfigError, ToolError
+from toolreg.paths import open_regular, resolved
 from toolreg.tools.documents.model import Block, Document
-from toolreg.tools.paths import open_regular, resolved
 
 _VERSION = 1
 _log = logging.getLogger("toolreg")

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from toolreg.kinds.settings import Count, Seconds
+from toolreg.paths import cannot_read, confine, open_regular, resolved
 from toolreg.tools.base import workspace
 from toolreg.tools.documents.cache import recall, remember
 from toolreg.tools.documents.model import Document
 from toolreg.tools.documents.reading import extension, file_name, is_url, read_document
 from toolreg.tools.documents.text import Encoding
-from toolreg.tools.paths import cannot_read, confine, open_regular, resolved
 
 #: Part of every digest. Raise it when a reader's output changes, so that no older parse is used.
 _READERS = 1

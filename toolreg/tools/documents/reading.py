@@ -9,10 +9,10 @@ from importlib import import_module
 from urllib.parse import unquote
 
 from toolreg.errors import ToolError, clip
+from toolreg.paths import cannot_read
 from toolreg.tools.documents.delimited import read_delimited
 from toolreg.tools.documents.model import Document, Unreadable
 from toolreg.tools.documents.text import decode, read_text, web_encoding
-from toolreg.tools.paths import cannot_read
 
 #: The format of each file extension that can be read.
 FORMATS = {

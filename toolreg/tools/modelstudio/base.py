@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, WithJsonSchema, model_validator
 from toolreg.errors import ToolArgumentError
 from toolreg.kinds.typed import In, Out
 from toolreg.tools.modelstudio.client import DashScope, DashScopeSettings
-from toolreg.tools.modelstudio.vendor import TypedServiceTool, logger
+from toolreg.tools.vendor import TypedServiceTool, logger
 
 # Strict formats cannot show a map without named fields. Other fields still pass.
 _FIELDS = {"type": {"type": "string"}, "text": {"type": "string"}}

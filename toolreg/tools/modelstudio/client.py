@@ -12,7 +12,7 @@ from urllib.parse import quote
 from toolreg.errors import ServiceTimeout, ToolError, ToolServiceError, clip
 from toolreg.kinds.settings import Seconds, credential
 from toolreg.markers import Secret, masked
-from toolreg.tools.modelstudio.vendor import Send, at_stake, base_address, read_as
+from toolreg.tools.vendor import Send, at_stake, base_address, read_as
 
 T = TypeVar("T")
 

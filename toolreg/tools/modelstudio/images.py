@@ -17,7 +17,7 @@ from toolreg.tools.modelstudio.client import (
     is_image_link,
     spelt_size,
 )
-from toolreg.tools.modelstudio.vendor import ACTS_ONCE, STRICT, TypedServiceTool
+from toolreg.tools.vendor import ACTS_ONCE, STRICT, TypedServiceTool
 
 
 def _link(text: str) -> str:

@@ -17,7 +17,7 @@ from toolreg.tools.modelstudio.base import (
 )
 from toolreg.tools.modelstudio.client import DashScope, DashScopeSettings, given, segment
 from toolreg.tools.modelstudio.images import ImageUrl
-from toolreg.tools.modelstudio.vendor import STRICT
+from toolreg.tools.vendor import STRICT
 
 _Name = Annotated[str, Field(min_length=1)]
 _Names = Annotated[list[_Name], Field(max_length=20)]

@@ -16,7 +16,7 @@ from toolreg.rendering import compact
 from toolreg.schema.values import Limits
 from toolreg.tools.modelstudio.base import ModelstudioTool, OpenAIMessage, Options, last_question
 from toolreg.tools.modelstudio.client import DashScopeSettings
-from toolreg.tools.modelstudio.vendor import STRICT
+from toolreg.tools.vendor import STRICT
 
 #: Each strategy's scene, and the milliseconds that the service may spend on it.
 _SCENES = {

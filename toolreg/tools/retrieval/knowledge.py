@@ -17,13 +17,13 @@ from toolreg.index.model import DEFAULT_MODEL, is_installed
 from toolreg.index.terms import query_terms
 from toolreg.index.vectors import BATCH, Embedder, EmbeddingFunction, VectorTable, digest_of
 from toolreg.kinds.settings import Count, settings_as
+from toolreg.paths import cannot_read, resolved
 from toolreg.tools.base import workspace
 from toolreg.tools.documents.chunks import chunk_document
 from toolreg.tools.documents.library import Library, LibrarySettings, Source
 from toolreg.tools.documents.model import Document
 from toolreg.tools.documents.reading import FORMATS, extension, is_url
 from toolreg.tools.documents.text import blocks_of
-from toolreg.tools.paths import cannot_read, resolved
 from toolreg.tools.retrieval.shelf import FORMAT, Selection, Shelf
 
 Tags = str | Iterable[str] | None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
@@ -89,8 +88,6 @@ class ImageSearch(Searching):
             "A search by image",
             "serpapi_api_key",
         )
-        for name in ("urllib3.connectionpool", "urllib3.connection"):
-            logging.getLogger(name).addFilter(_without_keys)
         url = f"{settings.serpapi_base_url.rstrip('/')}/search.json"
         query = {"engine": "google_reverse_image", "image_url": image, "api_key": key}
         with closing(Service(settings.timeout)) as service:
@@ -101,13 +98,6 @@ class ImageSearch(Searching):
         """Either kind of search makes the tool useful."""
         if not (self._settings.serpapi_api_key or os.environ.get("SERPAPI_IMAGE_SEARCH_KEY")):
             super()._check_ready()
-
-
-def _without_keys(record: logging.LogRecord) -> bool:
-    """SerpApi takes its key only in the URL, which urllib3 logs whole."""
-    if (clean := masked(message := record.getMessage())) != message:
-        record.msg, record.args = clean, ()
-    return True
 
 
 def _serpapi_hits(reply: Any) -> list[Hit]:

@@ -11,8 +11,15 @@ import time
 from typing import TYPE_CHECKING
 from urllib.parse import urldefrag
 
-from playwright.async_api import Browser, Error, Page, Request, Route, async_playwright
-from playwright.async_api import TimeoutError as WaitEnded
+from playwright.async_api import (
+    Browser,
+    Error,
+    Page,
+    Request,
+    Route,
+    TimeoutError as WaitEnded,
+    async_playwright,
+)
 
 from toolreg.bridge import run_in_thread
 from toolreg.errors import ToolConfigError, ToolError, ToolServiceError, clip
