@@ -87,6 +87,11 @@ def test_what_would_change_the_request_is_refused_before_approval(api, arguments
     assert (result.error_kind, api.requests) == ("invalid_arguments", [])
 
 
+def test_an_approval_predicate_sees_the_arguments(api):
+    box = Toolbox([rest(api.url)], policy={"approval": lambda arguments: arguments["a"] > 1})
+    assert [box.call("t", {"a": n}).error_kind for n in (1, 2)] == [None, "needs_approval"]
+
+
 def test_headers_take_values_and_an_omitted_one_is_left_out(sent):
     headers = {"X-A": "v ${a}", "X-B": "{b}", "X-N": 5}
     request = sent("/", {"a": "中"}, headers=headers)

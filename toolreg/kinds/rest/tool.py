@@ -62,8 +62,8 @@ class RestTool(BaseTool):
     def _body(self, provided: Provided) -> Body:
         return Body(
             lambda given, limits, repairs: self._checker.check(given, limits, repairs),
-            self._build,
-            run=lambda request, context: self._send(request),
+            self._mark,
+            run=lambda checked, context: self._send(checked.converted),
             reads=frozenset(),
         )
 
