@@ -7,7 +7,7 @@ import platform
 import sys
 
 # `load` reads peak memory and starts threads from none, so it goes before the heavy ones.
-GROUPS = ["calls", "load", "hostile", "text", "remote", "code", "documents", "retrieval"]
+GROUPS = ["calls", "load", "hostile", "text", "remote", "search", "code", "documents", "retrieval"]
 
 logging.getLogger("toolreg").setLevel(logging.ERROR)
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")

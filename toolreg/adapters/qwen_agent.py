@@ -48,8 +48,9 @@ class _Tool(BaseTool):  # type: ignore[misc]
     @property
     def file_access(self) -> bool:
         box = self._tool.box
-        name = box._own_names.get(self.name, self.name)
-        return name in box and box[name].file_access
+        tool = box.get(box._own_names.get(self.name, self.name))
+        # One that stands for the others may lead to any of them.
+        return any(each.file_access for each in ([tool] if tool else box.values()))
 
     def call(self, params: Any, **kwargs: Any) -> str | list[ContentItem]:
         if files := kwargs.get("files"):

@@ -124,10 +124,11 @@ class Turn:
         """Make a call ready to run, and give its form for the history, which is valid JSON."""
         written, pipeline = call.arguments, self._box._route(call.name)
         pipeline.prepare(call)
-        text = history_text(written, pipeline.policy.limits, None if call.error else call.arguments)
-        if not call.error and isinstance(call.arguments, str) and text != written:
+        name, arguments = pipeline.as_spoken(call)
+        text = history_text(written, pipeline.policy.limits, None if call.error else arguments)
+        if not call.error and isinstance(arguments, str) and text != written:
             text = compact({RAW_TEXT: written})
-        function = {"name": self._box._spelling(call.name) or "unknown", "arguments": text}
+        function = {"name": self._box._spelling(name) or "unknown", "arguments": text}
         extras = {
             k: v for k, v in item.items() if k not in ("index", "custom", "name", "arguments")
         }
@@ -136,5 +137,4 @@ class Turn:
 
 def _is_passing(error: ToolServiceError) -> bool:
     """A rate limit, a server's error or a failed connection. A slow model is not asked twice."""
-    cause = error.exception
-    return error._is_transient or (cause is not None and "Timeout" not in type(cause).__name__)
+    return error._is_transient or isinstance(error.exception, ConnectionError)

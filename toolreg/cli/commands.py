@@ -70,7 +70,10 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
 def list_tools(project: Project, as_json: bool) -> None:
     """List tools, with what each is for."""
     with project.tools() as tools:
-        described = {name: project.description(tool) for name, tool in tools.items()}
+        _print_tools({name: project.description(tool) for name, tool in tools.items()}, as_json)
+
+
+def _print_tools(described: dict[str, str], as_json: bool) -> None:
     if as_json:
         print_json([{"name": name, "description": text} for name, text in described.items()])
     else:
@@ -116,6 +119,19 @@ def _presence(key: str, child: Schema, schema: Schema) -> str:
     return f"default {compact(child['default'])}" if "default" in child else "optional"
 
 
+@command("search")
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("-k", default=5, show_default=True, type=click.IntRange(1), help="How many to find.")
+@click.option("--semantic", is_flag=True, help="By meaning too. Needs the extra 'embeddings'.")
+def search(project: Project, words: tuple[str, ...], k: int, semantic: bool, as_json: bool) -> None:
+    """Find the tools that suit a task, best first."""
+    from toolreg.toolbox.search import ToolIndex
+
+    with project.tools() as tools:
+        found = ToolIndex(tools, project.mask).search(" ".join(words), k, semantic)
+        _print_tools({name: project.description(tools[name]) for name in found}, as_json)
+
+
 @command("schema")
 @click.option(
     "--format", "format_name", default="openai", show_default=True, type=click.Choice(list(FORMATS))
@@ -123,6 +139,10 @@ def _presence(key: str, child: Schema, schema: Schema) -> str:
 @click.option("--strict", is_flag=True, help="In the provider's strict mode.")
 def schema(project: Project, format_name: str, strict: bool, as_json: bool) -> None:
     """Print the tool definitions that a provider is sent, as JSON."""
+    if project.config:
+        with project.toolbox() as box:
+            print_json(box.schemas(format_name, strict=strict))
+        return
     with project.tools() as tools:
         print_json(definitions(tools, format_name, strict=strict, mask=project.mask))
 

@@ -60,9 +60,12 @@ class Embedder:
 
     def rank(self, query: str, vectors: Sequence[bytes]) -> list[int]:
         """The positions of this model's `vectors`, the nearest to the query first."""
-        scores = _similarities(self.embed([query[:MAX_QUERY_CHARACTERS]])[0], vectors)
+        scores = self.scores(query, vectors)
         # All zeros mean that the model made nothing of the query.
         return sorted(range(len(scores)), key=lambda at: -scores[at]) if any(scores) else []
+
+    def scores(self, query: str, vectors: Sequence[bytes]) -> list[float]:
+        return _similarities(self.embed([query[:MAX_QUERY_CHARACTERS]])[0], vectors)
 
     def _embed(self, texts: list[str]) -> list[bytes]:
         given = (load_model(self.name) if self._function is None else self._function)(texts)

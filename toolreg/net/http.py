@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 import requests
-from urllib3.exceptions import HTTPError
+from urllib3.exceptions import HTTPError, ProtocolError
 
 from toolreg.errors import ServiceTimeout, ToolError, ToolServiceError, clip
 from toolreg.markers import masked
@@ -86,9 +86,9 @@ def network_errors(url: str) -> Iterator[None]:
         while inner := root.__cause__ or root.__context__:
             root = inner
         cause = getattr(root, "strerror", None) or type(root).__name__
-        kind = ServiceTimeout if isinstance(error, requests.Timeout) else ToolServiceError
+        kind = ServiceTimeout if isinstance(root, TimeoutError) else ToolServiceError
         # The error itself is not kept: it holds the request, keys and all.
-        dropped = isinstance(root, ConnectionError) or isinstance(error, requests.ConnectionError)
+        dropped = isinstance(error, requests.ConnectionError | ProtocolError | ConnectionError)
         stand_in = ConnectionError(cause) if dropped else None
         raise kind(stand_in, message=f"Cannot reach {shown(url)}: {cause}") from None
 

@@ -7,7 +7,7 @@ import os
 from collections import ChainMap, Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from toolreg.base import BaseTool, Context, Provided
 from toolreg.bridge import drive
@@ -35,6 +35,10 @@ from toolreg.runtime.policy import combine, read_policy
 from toolreg.sources.sets import ToolSet
 from toolreg.toolbox.resolve import Resolved, resolve
 
+if TYPE_CHECKING:
+    from toolreg.toolbox.discovery import Discovery
+    from toolreg.toolbox.search import Semantic, ToolIndex
+
 logger = logging.getLogger("toolreg")
 
 
@@ -49,6 +53,8 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         approver: Asked about each valid call that needs approval; only `True` lets it run.
         policy: The policy that every tool starts from.
         observers: Each is called with a `CallEvent` after every call.
+        discover: Show a model only a tool to search and a tool to call, however many there are.
+            With "semantic", that search is by meaning too.
 
     Attributes:
         left_out: Why a server, a remote tool or an API's operation is not offered, by its name.
@@ -62,6 +68,7 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         approver: Approver | None = None,
         policy: Mapping[str, Any] | None = None,
         observers: Iterable[Observer] = (),
+        discover: bool | Literal["semantic"] = False,
     ) -> None:
         if isinstance(function_list, str | Mapping):
             raise ToolConfigError("function_list must be a list; put a single entry in [...].")
@@ -75,6 +82,9 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         self._owned: list[BaseTool] = []
         self._outside: list[ToolSet] = []
         self.left_out: dict[str, str] = {}
+        self._discovery = self._discovering(discover) if discover else None
+        #: The pipelines of the tools that a model is shown but that the toolbox does not hold.
+        self._doors = self._discovery.pipelines if self._discovery else {}
         try:
             self._extend(function_list or ())
         except BaseException:
@@ -93,6 +103,14 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         from toolreg.toolbox.config import Config
 
         return Config(path).build(cls, options)
+
+    def _discovering(self, how: object) -> Discovery:
+        from toolreg.toolbox.discovery import Discovery
+
+        if how not in (True, "semantic"):
+            raise ToolConfigError(f"discover must be true, false or 'semantic', got {how!r}.")
+        sizes = {key: value for key, value in self._policy.items() if key.startswith("max_arg")}
+        return Discovery(self, combine(sizes, {}, {}), how == "semantic")
 
     def _extend(self, entries: Iterable[Any]) -> None:
         _raise_all(self._add_all(dict(enumerate(entries))))
@@ -137,11 +155,13 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         pipeline = Pipeline.of(tool, name, policy, self._surroundings, recipe)
         if not isinstance(tool.description or "", str):
             raise ToolDefinitionError(f"The description of {name!r} must be a string.")
+        if name in self._doors:
+            raise ToolConfigError(f"With discover, {name!r} is taken. Rename it with 'as'.")
         if name in self._tools:
             logger.warning("The function_list repeats the name %r; the last one wins", name)
         self._tools[name] = tool
         self._pipelines[name] = pipeline
-        for stale in ("_wire_names", "_own_names", "_accepted_names"):
+        for stale in ("_wire_names", "_own_names", "_accepted_names", "_index"):
             vars(self).pop(stale, None)
 
     def call(self, name: str, arguments: Any = None, /, **context: Any) -> ToolResult:
@@ -179,10 +199,29 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         return self._definitions(format, strict)
 
     def _definitions(self, format: str, strict: bool, insist: bool = False) -> list[dict[str, Any]]:
-        mask = self._surroundings.masker.mask
-        return definitions(
-            self, format, strict=strict, spelled=self._wire_names, insist=insist, mask=mask
-        )
+        mask, tools = self._surroundings.masker.mask, self._offered(strict)
+        spelled = None if self._discovery else self._wire_names
+        return definitions(tools, format, strict=strict, spelled=spelled, insist=insist, mask=mask)
+
+    def _offered(self, strict: bool = False) -> Mapping[str, BaseTool]:
+        """The tools that a model is shown."""
+        return self._discovery.offered(strict) if self._discovery else self._tools
+
+    def search(self, query: str, k: int = 5, *, semantic: Semantic = False) -> list[str]:
+        """The names of up to `k` tools, best first, by their names, descriptions and parameters.
+
+        `semantic=True` ranks by meaning as well as by words, and needs the extra `embeddings`. In
+        its place, give another model's name or folder, or your own embedding function.
+        """
+        if not isinstance(query, str) or type(k) is not int or k < 0:
+            raise ToolConfigError("search takes some text, and a whole number of tools to find.")
+        return self._index.search(query, k, semantic)
+
+    @cached_property
+    def _index(self) -> ToolIndex:
+        from toolreg.toolbox.search import ToolIndex
+
+        return ToolIndex(self._tools, self._surroundings.masker.mask)
 
     def format_tools_prompt(self) -> str:
         """The tools and how to call them, for the system prompt of the `text` format."""
@@ -222,9 +261,14 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         try:
             return self._pipelines[name]
         except (KeyError, TypeError):
-            own = self._accepted_names.get(name) if isinstance(name, str) else None
-        if own:
-            return self._pipelines[own]
+            return (isinstance(name, str) and self._doors.get(name)) or self._route_within(name)
+
+    def _route_within(self, name: Any) -> Pipeline:
+        """To one of the toolbox's own tools, by any of its spellings."""
+        if isinstance(name, str) and (own := self._pipelines.get(name)):
+            return own
+        if isinstance(name, str) and name in self._accepted_names:
+            return self._pipelines[self._accepted_names[name]]
         return unknown_tool(name, self._own_names, self._surroundings)
 
     def _routed(self, calls: Iterable[ToolCall], context: Context) -> list[Routed]:
@@ -238,13 +282,8 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         return self._wire_names.get(name) or (name and wire_names([name])[name])
 
     @property
-    def _offered(self) -> Mapping[str, BaseTool]:
-        """The tools that a model is shown."""
-        return self._tools
-
-    @property
     def _any_name(self) -> Container[str]:
-        return ChainMap[str, Any](self._tools, self._accepted_names)
+        return ChainMap[str, Any](self._tools, self._accepted_names, self._doors)
 
     @cached_property
     def _wire_names(self) -> dict[str, str]:

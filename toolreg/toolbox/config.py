@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Box = TypeVar("Box", bound="Toolbox")
 
-_KEYS = ("version", "imports", "function_list", "policy", "llm", "mcpServers")
+_KEYS = ("version", "imports", "function_list", "policy", "discover", "llm", "mcpServers")
 _VARIABLE = re.compile(r"\$(\$?)\{(?:(?:env:(?!-))?([A-Za-z_]\w*)(?::-([^{}]*))?\})?")
 _PATH_KEY = re.compile(
     r"(?i)(?!.*(?:api|url|json|xml|route|endpoint|import|key)_paths?$)"
@@ -71,7 +71,7 @@ class Config:
         with relative_to(self._folder):
             self._import_all()
             policy = self._policy() | dict(options.get("policy") or {})
-            box = make((), **{**options, "policy": policy})
+            box = make((), **{**self._discover(), **options, "policy": policy})
             entries, labels = self._entries()
             box._surroundings.masker.learn(self._variables)
             for position, error in box._add_all(entries).items():
@@ -97,6 +97,11 @@ class Config:
                 load_module(str(target))
             except ToolError as error:
                 self.faults.append(f"imports: {error}")
+
+    def _discover(self) -> dict[str, Any]:
+        given = self.section("discover")
+        how = {"true": True, "false": False}.get(str(given).lower(), given)
+        return {} if how is None else {"discover": how}
 
     def _policy(self) -> dict[str, Any]:
         before, policy = len(self.faults), self.section("policy")

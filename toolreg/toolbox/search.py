@@ -1,0 +1,77 @@
+"""Finding a toolbox's tools by what they are for."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from toolreg.base import BaseTool
+from toolreg.index.fusion import blend
+from toolreg.index.terms import query_terms
+from toolreg.index.vectors import Embedder
+from toolreg.index.words import WordIndex
+from toolreg.schema.tree import walk
+
+#: `True` for the default embedding model; or a model's name or folder, or an embedding function.
+Semantic = bool | str | Callable[[list[str]], Any]
+
+#: Of a word in the name, in the description, and in the parameters.
+_WEIGHTS = (3.0, 2.0, 1.0)
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+
+
+class ToolIndex:
+    """It can be searched from any thread. Each tool is embedded once, when that is first needed."""
+
+    def __init__(self, tools: Mapping[str, BaseTool], mask: Callable[[str], str]) -> None:
+        self._names = list(tools)
+        self._rows = [
+            (name, mask(tool.description or ""), _parameters(tool)) for name, tool in tools.items()
+        ]
+        self._words = WordIndex(self._rows, _WEIGHTS)
+        self._lock = threading.Lock()
+        self._embedded: dict[Semantic, tuple[Embedder, list[bytes]]] = {}
+
+    def search(self, query: str, k: int, semantic: Semantic) -> list[str]:
+        if not query.strip() or not self._names:
+            return []
+        ranked = self._by_meaning(query, semantic) if semantic else self._words.rank(query, k)
+        found = [self._names[position] for position in ranked[:k]]
+        if (exact := query.strip()) in self._names:
+            found = [exact, *(name for name in found if name != exact)][:k]
+        return found
+
+    def _by_meaning(self, query: str, semantic: Semantic) -> list[int]:
+        """Three judges: the words, the meaning, and the meaning without the filler words."""
+        embedder, vectors = self._vectors(semantic)
+        words = self._words.scores(query)
+        gist = " ".join(term for term in query_terms(query) if not term.isdigit())
+        return blend(
+            [
+                [words.get(position, 0.0) for position in range(len(vectors))],
+                embedder.scores(query, vectors),
+                embedder.scores(gist or query, vectors),
+            ]
+        )
+
+    def _vectors(self, semantic: Semantic) -> tuple[Embedder, list[bytes]]:
+        with self._lock:
+            if semantic not in self._embedded:
+                model = semantic if isinstance(semantic, str) else None
+                embedder = Embedder(model, semantic if callable(semantic) else None)
+                texts = [
+                    f"{_BETWEEN_WORDS.sub(' ', name)}. {description} {parameters}"[:1000]
+                    for name, description, parameters in self._rows
+                ]
+                self._embedded[semantic] = embedder, embedder.embed(texts)
+            return self._embedded[semantic]
+
+
+def _parameters(tool: BaseTool) -> str:
+    """The names, descriptions and choices in a schema. Shared definitions would drown them."""
+    words: list[Any] = []
+    for node in walk({"properties": tool._schema["properties"]}):
+        words += [*node.get("properties", ()), node.get("description"), *node.get("enum", ())[:50]]
+    return " ".join(word for word in words if isinstance(word, str))
