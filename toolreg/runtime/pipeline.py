@@ -77,11 +77,16 @@ class Pipeline:
         )
         if tool._may_act_twice and not policy.idempotent:
             policy = replace(policy, retries=0)
-        executor = None
+        executor: Executor | None = None
         if policy.executor == "process" and not tool._stays_inline:
             from toolreg.runtime.process import ProcessExecutor
 
             executor = ProcessExecutor(name, body, recipe or partial(_itself, tool))
+        elif policy.executor == "ray" and not tool._stays_inline:
+            from toolreg.runtime.ray import RayExecutor
+
+            recipe = recipe or partial(_itself, tool)
+            executor = RayExecutor(name, body, recipe, policy.resources or {})
         return cls(name, body, policy, surroundings, executor)
 
     async def run(
@@ -150,6 +155,10 @@ class Pipeline:
             with contextlib.suppress(ToolError):
                 call.arguments = read_arguments(call.arguments, self.policy.limits, [], set(), None)
         return call
+
+    def as_spoken(self, call: ToolCall) -> tuple[str, Any]:
+        """The name and arguments of a call that this has prepared, as the model knows them."""
+        return call.name, call.arguments
 
     def close(self) -> None:
         if self._governor:

@@ -35,6 +35,7 @@ class Policy:
     max_output: int = 100_000
     timeout: float | None = None
     executor: str = "inline"
+    resources: Mapping[str, float] | None = None
     retries: int = 0
     retry_on: Predicate | None = None
     idempotent: bool = False
@@ -66,7 +67,16 @@ def _flag(value: Any) -> bool:
 
 
 def _executor(value: Any) -> str:
-    return {"inline": "inline", "process": "process"}[value]
+    return {"inline": "inline", "process": "process", "ray": "ray"}[value]
+
+
+def _resources(value: Any) -> dict[str, float]:
+    for name in value:
+        # Any other name is a custom resource, so a slip would only show when no node has it.
+        slip = re.fullmatch(r"(?:num[_-]?)?([cg]pu)s?", name.lower())
+        if slip and name != (meant := f"num_{slip[1]}s"):
+            raise ToolConfigError(f"write {meant!r} for {name!r}.")
+    return {name: _number(float, 0)(amount) for name, amount in value.items()}
 
 
 def _rate(value: Any) -> tuple[int, float]:
@@ -111,7 +121,8 @@ _COUNT = ("a whole number above 0", _number(int, 1))
 
 POLICY_KEYS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "timeout": SECONDS,
-    "executor": ("'inline' or 'process'", _executor),
+    "executor": ("'inline', 'process' or 'ray'", _executor),
+    "resources": ("numbers by name, such as {'num_gpus': 1, 'memory': 2e9} (bytes)", _resources),
     "retries": WHOLE_NUMBER,
     "retry_on": ("exception classes, their names, or a sync predicate", _retry_on),
     "idempotent": FLAG,

@@ -1,7 +1,8 @@
-"""The process executor: warm workers that a timeout really stops."""
+"""Warm workers that a timeout really stops: the pool, and the process executor."""
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import json
 import os
@@ -18,11 +19,11 @@ from typing import Any
 from toolreg.base import BaseTool, Body
 from toolreg.bridge import Job, start_thread
 from toolreg.errors import ToolConfigError, ToolError, clip, describe
-from toolreg.markers import Secret
 from toolreg.runtime import travel
 from toolreg.runtime.executors import Executor, Start
+from toolreg.runtime.hosts import Host
 from toolreg.runtime.request import Request
-from toolreg.runtime.retries import OutcomeUnknown
+from toolreg.runtime.worker import Worker, WorkerDied
 
 _START_SECONDS = 120.0
 _CLOSE_SECONDS = 2.0
@@ -32,19 +33,11 @@ _BOOT = (
 )
 
 
-class WorkerDied(ToolError, OutcomeUnknown):
-    pass
-
-
-class _InWorker(Exception):
-    """Carries a worker's traceback to the log."""
-
-
 class _UnguardedScript(KeyboardInterrupt):
     """Stops a script that a worker is importing; a pipeline lets only an interrupt through."""
 
 
-class _Worker:
+class _Child(Worker):
     """One child, in a process group of its own so that what it starts ends with it."""
 
     def __init__(self) -> None:
@@ -64,13 +57,12 @@ class _Worker:
             os.close(lifeline)
         self._parent = os.getpid()
         self._killed = False
-        self._secrets: list[Secret] = []
 
     @property
     def usable(self) -> bool:
         return not self._killed and self._parent == os.getpid() and self._process.poll() is None
 
-    def exchange(self, message: bytes, seconds: float = float("inf")) -> Any:
+    def _send(self, message: bytes, seconds: float) -> bytes:
         deadline = time.monotonic() + seconds
         try:
             self._connection.send_bytes(message)
@@ -78,15 +70,10 @@ class _Worker:
             while not self._connection.poll(0.1):
                 if self._process.poll() is not None or time.monotonic() > deadline:
                     raise EOFError
-            reply = self._connection.recv_bytes()
+            return self._connection.recv_bytes()
         except (EOFError, OSError):
             self.end(patience=0.05)
             raise WorkerDied(f"The tool's process {self._fate()} before it answered.") from None
-        outcome, trace, secrets = travel.unpack(reply)
-        self._secrets = [*map(Secret, secrets)]  # Alive here, they are masked here.
-        if trace:
-            raise outcome from _InWorker(f"\n{trace.rstrip()}")
-        return outcome
 
     def _fate(self) -> str:
         code = self._process.returncode
@@ -111,21 +98,34 @@ class _Worker:
         self._held.close()
 
 
-class ProcessExecutor(Executor):
+class Pool(Executor):
     """The workers of one tool. They start on demand, and stay until the toolbox closes."""
 
-    capacity = max(4, os.cpu_count() or 1)
+    #: Its value of the policy's `executor`.
+    kind: str
 
     def __init__(self, name: str, body: Body, recipe: Callable[[], BaseTool]) -> None:
-        if os.name != "posix":
-            raise ToolConfigError(f"Tool {name!r}: executor='process' needs Linux or macOS.")
         self._name = name
         self._body = body
         self._setup = self._pack((recipe, body.provided), {**body.settings, **body.provided})
         self._lock = threading.Lock()
-        self._idle: list[_Worker] = []
+        self._idle: list[Worker] = []
+        self._waiting: list[Job[None]] = []
+        self._starting = 0
         self._closed = False
         weakref.finalize(self, _end_all, self._idle)
+
+    @abc.abstractmethod
+    def _new_worker(self) -> Worker:
+        """Start a worker, and have `_set_up` build the tool in it."""
+
+    def _set_up(self, worker: Worker) -> Worker:
+        try:
+            worker.exchange(self._setup, _START_SECONDS)
+        except BaseException:
+            worker.end()
+            raise
+        return worker
 
     def _pack(self, message: Any, named: Mapping[str, Any]) -> bytes:
         try:
@@ -138,9 +138,9 @@ class ProcessExecutor(Executor):
             except Exception as error:
                 what, why = f"the value of {key!r}", error
         raise ToolConfigError(
-            f"Tool {self._name!r} cannot use executor='process': {what} cannot travel to another "
-            f"process ({clip(describe(why), 200)}). A tool must be defined at the top level of a "
-            "module, and its settings and injected values must be picklable."
+            f"Tool {self._name!r} cannot use executor={self.kind!r}: {what} cannot travel to "
+            f"another process ({clip(describe(why), 200)}). A tool must be defined at the top "
+            "level of a module, and its settings and injected values must be picklable."
         )
 
     @contextlib.asynccontextmanager
@@ -154,19 +154,32 @@ class ProcessExecutor(Executor):
         if self._body.reads is None:  # `**kwargs` takes everything, most of it meant for others.
             context = {key: value for key, value in context.items() if travel.can_travel(value)}
         message = self._pack((request.checked, context), context)
-        # If the caller gives up meanwhile, the new worker is simply there for the next one.
-        while (worker := self._take()) is None:
-            starting = start_thread(self._warm_up, blocking=host.blocking)
-            await host.wait(starting, None)
-            starting.result()
-        reserved = [worker]
+        reserved = [await self._ready_worker(host)]
         try:
             yield lambda: self._start(reserved.pop(), message, host.blocking)
         finally:
             if reserved:
-                self._keep(worker)
+                self._keep(reserved.pop())
 
-    def _start(self, worker: _Worker, message: bytes, blocking: bool) -> Job[Any]:
+    async def _ready_worker(self, host: Host) -> Worker:
+        """The first to be free, new or not: a cluster may have no room for a new one."""
+        while True:
+            news: Job[None] = Job()
+            worker = self._take(news, host.blocking)
+            try:
+                if worker is None:
+                    await host.wait(news, None)
+                    news.result()
+                elif await worker.answers(host):
+                    return worker
+            except BaseException:
+                with self._lock, contextlib.suppress(ValueError):
+                    self._waiting.remove(news)
+                if worker:
+                    self._keep(worker)
+                raise
+
+    def _start(self, worker: Worker, message: bytes, blocking: bool) -> Job[Any]:
         turn = threading.Lock()  # Taken by whichever comes first: the answer, or the stop.
 
         def call() -> Any:
@@ -182,18 +195,8 @@ class ProcessExecutor(Executor):
         job.stop = lambda: worker.kill() if turn.acquire(blocking=False) else None
         return job
 
-    def _warm_up(self) -> None:
-        worker = _Worker()
-        try:
-            worker.exchange(self._setup, _START_SECONDS)
-        except BaseException as error:
-            worker.end()
-            raise ToolError(
-                f"The worker for {self._name!r} did not start: {describe(error)}"
-            ) from error
-        self._keep(worker)
-
-    def _take(self) -> _Worker | None:
+    def _take(self, news: Job[None], blocking: bool) -> Worker | None:
+        """An idle worker. With none, one is on its way, and `news` says when to look again."""
         with self._lock:
             if self._closed:
                 raise ToolError(f"Tool {self._name!r} cannot run: its toolbox is closed.")
@@ -201,21 +204,59 @@ class ProcessExecutor(Executor):
                 if (worker := self._idle.pop()).usable:
                     return worker
                 worker.end()
+            # If the caller gives up meanwhile, the new worker is simply there for the next one.
+            if self._starting <= len(self._waiting):
+                start_thread(self._warm_up, blocking=blocking)
+                self._starting += 1
+            self._waiting.append(news)
         return None
 
-    def _keep(self, worker: _Worker) -> None:
+    def _warm_up(self) -> None:
+        try:
+            worker = self._new_worker()
+        except BaseException as error:
+            failure = ToolError(f"The worker for {self._name!r} did not start: {describe(error)}")
+            failure.__cause__ = error
+            with self._lock:
+                self._starting -= 1
+                if self._waiting:
+                    self._waiting.pop(0).set_exception(failure)
+        else:
+            self._keep(worker, is_new=True)
+
+    def _keep(self, worker: Worker, is_new: bool = False) -> None:
         with self._lock:
+            self._starting -= is_new
+            self._wake_all()
             if worker.usable and not self._closed:
                 self._idle.append(worker)
                 return
         worker.end(_CLOSE_SECONDS)
 
+    def _wake_all(self) -> None:
+        while self._waiting:
+            self._waiting.pop(0).set_result(None)
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
+            self._wake_all()
         _end_all(self._idle)
 
 
-def _end_all(workers: list[_Worker]) -> None:
+def _end_all(workers: list[Worker]) -> None:
     while workers:
         workers.pop().end(_CLOSE_SECONDS)
+
+
+class ProcessExecutor(Pool):
+    kind = "process"
+    capacity = max(4, os.cpu_count() or 1)
+
+    def __init__(self, name: str, body: Body, recipe: Callable[[], BaseTool]) -> None:
+        if os.name != "posix":
+            raise ToolConfigError(f"Tool {name!r}: executor='process' needs Linux or macOS.")
+        super().__init__(name, body, recipe)
+
+    def _new_worker(self) -> Worker:
+        return self._set_up(_Child())

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+import importlib.abc
+import importlib.util
 import io
 import os
 import pickle
 import sys
 import types
+from importlib.machinery import ModuleSpec
 from typing import Any
 
 from toolreg.importing import load_file
@@ -60,6 +64,8 @@ class _Unpickler(pickle.Unpickler):
 
     def _import(self, module: str, top: str, path: str | None) -> str:
         if module == "__main__" and path:
+            if SCRIPT not in sys.modules and importlib.util.find_spec(SCRIPT):
+                return importlib.import_module(SCRIPT).__name__
             return load_file(path, SCRIPT, self.files.get("")).__name__
         try:
             importlib.import_module(top)
@@ -68,6 +74,44 @@ class _Unpickler(pickle.Unpickler):
                 raise
             load_file(path, top)
         return importlib.import_module(module).__name__
+
+
+class SentModule(importlib.abc.SourceLoader):
+    """A one-file module for a machine that may lack it. On `sys.meta_path`, it can be imported."""
+
+    def __init__(self, module: types.ModuleType, path: str) -> None:
+        self.name = SCRIPT if module.__name__ == "__main__" else module.__name__
+        self._package = module.__package__
+        self._path = path
+        with open(path, "rb") as file:
+            self._source = file.read()
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        return importlib.util.spec_from_loader(name, self) if name == self.name else None
+
+    def get_filename(self, fullname: str) -> str:
+        return self._path
+
+    def get_data(self, path: str) -> bytes:
+        return self._source
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        if self._package:  # For the relative imports of a script that was run with `-m`.
+            module.__package__, module.__spec__ = self._package, None
+        super().exec_module(module)
+
+
+def modules_to_send(data: bytes) -> list[SentModule]:
+    """The one-file modules that a packed value names. A package is too much to send."""
+    modules = []
+    for name, path in pickle.loads(data).items():
+        module = sys.modules.get(name)
+        is_one_file = module and path and not hasattr(module, "__path__")
+        is_source = path and not path.endswith((".so", ".pyd", ".pyc"))
+        if is_one_file and is_source and name not in sys.stdlib_module_names:
+            with contextlib.suppress(OSError):  # The other machine may have its own.
+                modules.append(SentModule(sys.modules[name], path))
+    return modules
 
 
 def pack(value: Any) -> bytes:

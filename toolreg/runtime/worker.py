@@ -1,67 +1,124 @@
-"""The other end of the process executor: it builds one tool, and runs calls until told to stop."""
+"""A worker builds one tool, and runs calls until told to stop. Here are both ends of its talk."""
 
 from __future__ import annotations
 
+import abc
 import contextlib
-import fcntl
+import math
 import os
+import pickle
 import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
+from toolreg.base import BaseTool
 from toolreg.bridge import drive
 from toolreg.errors import ToolError, describe
-from toolreg.markers import live_secrets
+from toolreg.markers import Secret, live_secrets
 from toolreg.rendering import to_data
-from toolreg.runtime.hosts import BLOCKING
+from toolreg.runtime.hosts import BLOCKING, Host
+from toolreg.runtime.retries import OutcomeUnknown
 from toolreg.runtime.travel import pack, unpack
 
 
+class WorkerDied(ToolError, OutcomeUnknown):
+    pass
+
+
+class _InWorker(Exception):
+    """Carries a worker's traceback to the log."""
+
+
+class Worker(abc.ABC):
+    """The caller's end."""
+
+    _secrets: Sequence[Secret] = ()
+
+    @property
+    @abc.abstractmethod
+    def usable(self) -> bool:
+        """Whether it is alive, as far as can be told without asking it."""
+
+    async def answers(self, host: Host) -> bool:
+        """Whether it is really there, so that no call is lost on one that died while idle."""
+        return True
+
+    def exchange(self, message: bytes, seconds: float = math.inf) -> Any:
+        """Send a message to its `Runner`, and return or raise what came of it."""
+        packed, fault, trace, secrets = pickle.loads(self._send(message, seconds))
+        self._secrets = [*map(Secret, secrets)]  # Alive here, they are masked here.
+        if not trace:
+            return unpack(packed)
+        try:
+            error = unpack(packed)
+        except Exception:  # Its class may be installed only where the worker is.
+            error = ToolError(fault)
+        raise error from _InWorker(f"\n{trace.rstrip()}")
+
+    @abc.abstractmethod
+    def _send(self, message: bytes, seconds: float) -> bytes:
+        """The reply. If none comes, this ends the worker and raises `WorkerDied`."""
+
+    @abc.abstractmethod
+    def kill(self) -> None:
+        """Have it and all that it started ended, without waiting for that."""
+
+    @abc.abstractmethod
+    def end(self, patience: float = 0.0) -> None:
+        """Give it so many seconds to close its tool, then kill it."""
+
+
+class Runner:
+    """The far end. The first message says how to build the tool, and each later one is a call."""
+
+    _tool: BaseTool | None = None
+
+    def reply(self, message: bytes) -> bytes:
+        """The value or the exception, that in words, its traceback, and the secrets in use here."""
+        fault = trace = None
+        try:
+            outcome = (self._build if self._tool is None else self._run)(*unpack(message))
+        except BaseException as error:
+            fault, trace = describe(error), traceback.format_exc()
+            outcome = ToolError(fault) if isinstance(error, KeyboardInterrupt) else error
+        sys.stdout.flush()
+        secrets = [forms[0] for forms in live_secrets.copy().values()]
+        try:
+            packed = pack(outcome)
+            if type(outcome) is not str:
+                unpack(packed)  # Some things pickle, and then cannot be built again.
+        except Exception:
+            packed = pack(ToolError(fault) if trace else to_data(outcome))
+        return pickle.dumps((packed, fault, trace, secrets))
+
+    def _build(self, recipe: Any, provided: dict[str, Any]) -> None:
+        self._tool = tool = recipe()
+        self._body = tool._body({})
+        self._provided = provided
+
+    def _run(self, checked: Any, context: dict[str, Any]) -> Any:
+        arguments = self._body.prepare(checked)
+        return drive(BLOCKING.invoke(self._body, arguments, self._provided | context))
+
+    def close(self) -> None:
+        if self._tool is not None:
+            drive(BLOCKING.ask(self._tool.close))
+
+
 def main(channel: int, lifeline: int) -> None:
+    """The program of the process executor's children."""
     for descriptor in (channel, lifeline):
         os.set_inheritable(descriptor, False)
     _die_with_parent(lifeline)
-    connection = Connection(channel)
-    made: dict[str, Any] = {}
-
-    def build(message: bytes) -> None:
-        recipe, made["provided"] = unpack(message)
-        made["tool"] = recipe()
-        made["body"] = made["tool"]._body({})
-
-    def run(message: bytes) -> Any:
-        checked, context = unpack(message)
-        body = made["body"]
-        return drive(BLOCKING.invoke(body, body.prepare(checked), made["provided"] | context))
-
+    connection, runner = Connection(channel), Runner()
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            connection.send_bytes(_reply(run if made else build, connection.recv_bytes()))
-    if "tool" in made:
-        drive(BLOCKING.ask(made["tool"].close))
-
-
-def _reply(step: Callable[[bytes], Any], message: bytes) -> bytes:
-    """The value or the exception, the traceback if there is one, and the secrets in use here."""
-    trace = None
-    try:
-        outcome = step(message)
-    except BaseException as error:
-        trace = traceback.format_exc()
-        outcome = ToolError(describe(error)) if isinstance(error, KeyboardInterrupt) else error
-    sys.stdout.flush()
-    secrets = [forms[0] for forms in live_secrets.copy().values()]
-    try:
-        reply = pack((outcome, trace, secrets))
-        if type(outcome) is not str:
-            unpack(reply)  # Some things pickle, and then cannot be built again.
-        return reply
-    except Exception:
-        return pack((ToolError(describe(outcome)) if trace else to_data(outcome), trace, secrets))
+            connection.send_bytes(runner.reply(connection.recv_bytes()))
+    runner.close()
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -73,6 +130,8 @@ def _die_with_parent(lifeline: int) -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     if sys.platform == "linux":  # The kernel does it, even if C code never lets that thread run.
+        import fcntl
+
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
