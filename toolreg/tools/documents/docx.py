@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from toolreg.tools.documents.drawings import graphic
+from toolreg.tools.documents.lists import Lists
 from toolreg.tools.documents.model import Block, Document, Page, Tally, paragraph
 from toolreg.tools.documents.office import Package, attribute, find_within, linked, read_package
+from toolreg.tools.documents.runs import equation, run_text
 from toolreg.tools.documents.tables import check_size, inline, table
 
-_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 #: The parts that hold notes, and what goes before a note's number.
 _NOTES = {"footnote": "", "endnote": "e"}
 _NOTE_MARKS = {f"{kind}Reference": prefix for kind, prefix in _NOTES.items()}
@@ -24,31 +26,32 @@ def read_docx(content: bytes) -> Document:
 class _Reader:
     def __init__(self, package: Package, main: str) -> None:
         self._package, self._main = package, main
-        self._links = package.links(main)
-        self._styles = {s.get(":styleId"): s for s in self._part("styles").iter("style")}
-        numbering = self._part("numbering")
-        kinds = {kind.get(":abstractNumId"): kind for kind in numbering.iter("abstractNum")}
-        self._lists = {
-            listed.get(":numId"): kinds.get(attribute(listed, "abstractNumId"))
-            for listed in numbering.iter("num")
+        self._parts = package.links(main)
+        self._links = self._parts  # Those of the part being read: each numbers its own.
+        self._styles: dict[str | None, Element] = {
+            style.get(":styleId", ""): style for style in self._part("styles").iter("style")
         }
+        self._lists = Lists(self._part("numbering"))
         self._link_text = Tally()
-        self._counts: dict[str | None, dict[int, int]] = {}
 
     def page(self) -> Page:
         """Page headers, the body, notes, and page footers."""
-        body = Tally().counted(self._blocks(self._package.xml(self._main)))
+        body = Tally().counted(self._blocks(self._open(self._main)))
         for kind, prefix in _NOTES.items():
             for note in self._part(f"{kind}s"):
                 body += paragraph(self._line(note), f"[^{prefix}{note.get(':id')}]: ")
         return [*self._margins("header"), *body, *self._margins("footer")]
 
     def _part(self, kind: str) -> Element:
-        return self._package.xml(linked(self._links, kind))
+        return self._open(linked(self._parts, kind))
+
+    def _open(self, part: str | None) -> Element:
+        self._links = self._package.links(part) if part else {}
+        return self._package.xml(part)
 
     def _margins(self, kind: str) -> list[Block]:
-        parts = [link.target for link in self._links.values() if link.kind == kind]
-        blocks = (block for part in parts for block in self._blocks(self._package.xml(part)))
+        parts = [link.target for link in self._parts.values() if link.kind == kind]
+        blocks = (block for part in parts for block in self._blocks(self._open(part)))
         return [block for block in dict.fromkeys(blocks) if not block.text.isdigit()]
 
     def _blocks(self, parent: Element, nested: bool = False) -> Iterator[Block]:
@@ -57,27 +60,27 @@ class _Reader:
                 rows = self._rows(element)
                 yield from paragraph(inline(rows)) if nested else table(rows)
                 continue
-            if (text := self._text(element)).strip():
-                yield from paragraph(text, "" if nested else self._marker(element))
-            for box in find_within(element, "txbxContent"):
-                yield from self._blocks(box, nested)
+            marker, text = self._marker(element, nested), self._text(element)
+            # In a table, a cell may hold nothing but its row's number.
+            yield from paragraph(marker + text) if nested else paragraph(text, marker)
+            for inner in find_within(element, "txbxContent", "chart", "relIds"):
+                if inner.tag == "txbxContent":
+                    yield from self._blocks(inner, nested)
+                else:
+                    yield from graphic(inner, self._package, self._links)
 
     def _line(self, parent: Element) -> str:
         return " ".join(block.text for block in self._blocks(parent, nested=True))
 
     def _text(self, parent: Element) -> str:
         parts = []
-        # The last three are named so that what they hold is passed over.
-        wanted = ("t", "hyperlink", *_CHARACTERS, *_NOTE_MARKS, "pPr", "txbxContent", "rt")
-        for element in find_within(parent, *wanted):
-            if element.tag == "t":
-                parts.append(element.text or "")
-            elif element.tag == "hyperlink":
-                parts.append(self._hyperlink(element))
-            elif element.tag in _NOTE_MARKS:
-                parts.append(f"[^{_NOTE_MARKS[element.tag]}{element.get(':id')}]")
+        for element in find_within(parent, "r", "hyperlink", "oMath"):
+            if element.tag == "r":
+                parts.append(run_text(element))
+                marks = (mark for mark in element if mark.tag in _NOTE_MARKS)
+                parts += [f"[^{_NOTE_MARKS[mark.tag]}{mark.get(':id')}]" for mark in marks]
             else:
-                parts.append(_CHARACTERS.get(element.tag, ""))
+                parts.append((equation if element.tag == "oMath" else self._hyperlink)(element))
         return "".join(parts)
 
     def _hyperlink(self, element: Element) -> str:
@@ -87,22 +90,23 @@ class _Reader:
         self._link_text.add(len(link.target))
         return f"[{text}]({link.target})"
 
-    def _marker(self, element: Element) -> str:
-        """What makes a paragraph a heading or a list's item in Markdown."""
-        style = self._styles.get(attribute(element, "pPr/pStyle"), Element(""))
-        if heading := _HEADING.fullmatch(attribute(style, "name") or ""):
-            return "#" * int(heading[1] or 1) + " "
-        listed = attribute(element, "pPr/numPr/numId") or attribute(style, "pPr/numPr/numId")
-        if (kind := self._lists.get(listed)) is None:
-            return ""
-        level = min(int(attribute(element, "pPr/numPr/ilvl") or 0), 8)
-        if attribute(kind, f"lvl[{abs(level) + 1}]/numFmt") in ("bullet", "none"):
-            return "  " * level + "- "
-        counts = {depth: n for depth, n in self._counts.get(listed, {}).items() if depth <= level}
-        first = int(attribute(kind, f"lvl[{abs(level) + 1}]/start") or 1)
-        counts[level] = counts.get(level, first - 1) + 1
-        self._counts[listed] = counts
-        return "  " * level + f"{counts[level]}. "
+    def _marker(self, element: Element, nested: bool) -> str:
+        """A paragraph's number, and what makes it a heading or a list's item in Markdown."""
+        styles = [self._styles.get(attribute(element, "pPr/pStyle"), Element(""))]
+        while len(styles) < 10 and (base := attribute(styles[-1], "basedOn")) in self._styles:
+            styles.append(self._styles[base])
+        name, level = (
+            next(filter(None, (attribute(e, f"pPr/numPr/{tag}") for e in (element, *styles))), "0")
+            for tag in ("numId", "ilvl")
+        )
+        depth = min(abs(int(level)), 8)
+        label = self._lists.label(name, depth)
+        label += " " * bool(label)
+        if nested:
+            return label
+        if heading := _HEADING.fullmatch(attribute(styles[0], "name") or ""):
+            return f"{'#' * int(heading[1] or 1)} {label}"
+        return label and "  " * depth + label
 
     def _rows(self, element: Element) -> Iterator[list[str]]:
         """Each cell in its own column. One that spans rows is repeated in each."""

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, urljoin
 
 from toolreg.errors import needing
-from toolreg.tools.documents.model import Document, Tally, Unreadable
+from toolreg.tools.documents.model import Document, Tally, Unreadable, raised
 from toolreg.tools.documents.tables import check_size, inline, table
 from toolreg.tools.documents.text import blocks_of
 
@@ -110,6 +110,9 @@ class _Converter(MarkdownConverter):
         words = " ".join(str(el.get("alt", "")).split())
         source = self._link(el.get("src"))
         return f"![{words}]({source})" if words and source and "a" not in parent_tags else words
+
+    def convert_sup(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        return text if el.find("a") else raised(text)  # A link's address must stay as it is.
 
     def process_tag(self, node: Tag, parent_tags: set[str]) -> str:
         if node.name == "table":

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 #: The most characters in one document. Formats that refer to a text many times could pass any size.
 _MAX_TEXT = 100_000_000
+_RAISED = str.maketrans("0123456789+-\u2212", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 
 
 class Unreadable(Exception):
@@ -45,6 +46,11 @@ class Document:
 def paragraph(text: str, prefix: str = "") -> list[Block]:
     """A block for the text, or none if it is blank."""
     return [Block(prefix + text.strip())] if text.strip() else []
+
+
+def raised(text: str) -> str:
+    """A superscript, so that ten to the sixth does not read as 106."""
+    return text.translate(_RAISED)
 
 
 class Tally:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 #: A code of the same kind for each built-in format that matters, East Asian ones included.
 BUILT_IN_FORMATS = {
@@ -37,7 +38,8 @@ def number_writer(code: str, from_1904: bool) -> Callable[[float], str]:
 
 def _plain(value: float) -> str:
     # A spreadsheet shows 15 digits, which hides the noise in 0.1 + 0.2.
-    return str(int(value)) if value.is_integer() and abs(value) < 1e21 else f"{value:.15g}"
+    text = f"{value:.15g}"
+    return str(int(Decimal(text))) if value.is_integer() and abs(value) < 1e21 else text
 
 
 def _duration(days: float) -> str:

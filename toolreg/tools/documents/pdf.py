@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
@@ -21,6 +23,7 @@ _PLAIN = str.maketrans(
     {"\r": "", "\0": "", "\x02": "", "\ufffe": ""}
     | {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 )
+_BOXES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _PICTURE = Block("[This page is a picture, with no text that can be read.]")
 
 
@@ -28,6 +31,7 @@ def read_pdf(content: bytes) -> Document:
     with _pdfium:
         try:
             with closing(pypdfium2.PdfDocument(content)) as pdf:
+                pdf.init_forms()
                 return Document(_title(pdf), _pages(pdf))
         except pypdfium2.PdfiumError as error:
             if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
@@ -52,7 +56,33 @@ def _pages(pdf: Any) -> list[Page]:
             tally.add(words.count_chars())
             blocks = paragraph(words.get_text_range().translate(_PLAIN))
             is_picture = not blocks and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
-        pages.append([_PICTURE] if is_picture else blocks)
+            filled = tally.counted(paragraph("\n".join(dict.fromkeys(_filled_in(pdf, page)))))
+        pages.append(([_PICTURE] if is_picture else blocks) + filled)
     if all(page in ([], [_PICTURE]) for page in pages):
         raise Unreadable("no text was found. It is scanned or blank; a scan needs OCR first.")
     return pages
+
+
+def _filled_in(pdf: Any, page: Any) -> Iterator[str]:
+    """What was entered in a form's fields or typed over the page, which is not in its text."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        note = raw.FPDFPage_GetAnnot(page, index)
+        try:
+            kind, field = raw.FPDFAnnot_GetSubtype(note), (pdf.formenv, note)
+            if kind == raw.FPDF_ANNOT_FREETEXT:
+                yield _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
+            elif kind == raw.FPDF_ANNOT_WIDGET and pdf.formenv:
+                name = _string(raw.FPDFAnnot_GetFormFieldAlternateName, *field)
+                value = _string(raw.FPDFAnnot_GetFormFieldValue, *field)
+                is_box = raw.FPDFAnnot_GetFormFieldType(*field) in _BOXES
+                if value.strip() and not (is_box and value == "Off"):
+                    yield f"{name or _string(raw.FPDFAnnot_GetFormFieldName, *field)}: {value}"
+        finally:
+            raw.FPDFPage_CloseAnnot(note)
+
+
+def _string(get: Any, *arguments: Any) -> str:
+    size = get(*arguments, None, 0)
+    buffer = (ctypes.c_ushort * (size // 2))()
+    get(*arguments, buffer, size)
+    return "\n".join(bytes(buffer)[:-2].decode("utf-16-le", "replace").splitlines())

@@ -13,7 +13,8 @@ from xml.etree.ElementTree import Element
 
 from toolreg.tools.documents.model import Block, Document, Page, Tally, Unreadable
 from toolreg.tools.documents.numbers import BUILT_IN_FORMATS, number_writer
-from toolreg.tools.documents.office import Package, attribute, find_within, linked, read_package
+from toolreg.tools.documents.office import Package, attribute, linked, read_package
+from toolreg.tools.documents.runs import run_text
 from toolreg.tools.documents.tables import MAX_CELLS, titled_table
 
 _REFERENCE = re.compile(r"\$?([A-Z]{1,3})\$?([0-9]+)")
@@ -86,7 +87,7 @@ class _Reader:
     def _value(self, cell: Element) -> str:
         kind, value = cell.get("t", "n"), cell.findtext("v")
         if kind == "inlineStr":
-            return _string(cell)
+            return "".join(map(_string, cell.findall("is")))
         if not value:  # Programs that write a formula often leave calculating it to Excel.
             formula = kind != "str" and cell.findtext("f")
             return f"={formula}" if formula else ""
@@ -94,7 +95,7 @@ class _Reader:
             return self._strings[int(value)]
         if kind == "b":
             return "TRUE" if value in ("1", "true") else "FALSE"
-        if kind != "n":
+        if kind != "n" or (len(value) > 15 and value.isdigit()):  # More than a float keeps.
             return value
         try:
             return self._writers.get(cell.get("s", "0"), self._plain)(float(value))
@@ -104,7 +105,7 @@ class _Reader:
 
 def _string(item: Element) -> str:
     """Without the guide to pronunciation that Japanese text carries."""
-    text = "".join(part.text or "" for part in find_within(item, "t", "rPh") if part.tag == "t")
+    text = (item.findtext("t") or "") + "".join(map(run_text, item.findall("r")))
     return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
 
 
