@@ -296,6 +296,33 @@ def test_links_left_in_the_work_folder_lead_nowhere(python, tmp_path):
         assert "outside" in parse.error
 
 
+@pytest.mark.parametrize(
+    ("link", "target", "tool"),
+    [
+        ("tools", "", "storage"),
+        ("tools/storage", "", "storage"),
+        ("tools/storage/toolreg-storage.sqlite3", "new", "storage"),
+        ("tools/.documents", "", "simple_doc_parser"),
+        ("tools/retrieval", "", "vector_search"),
+        ("knowledge.sqlite3", "new", "toolreg.tools:retriever_search"),
+    ],
+)
+def test_links_left_in_the_workspace_lead_nowhere(tmp_path, monkeypatch, link, target, tool):
+    outside, work = tmp_path / "outside", tmp_path / "work"
+    monkeypatch.setenv("TOOLREG_WORKSPACE", str(work))
+    for folder in (outside, (work / link).parent):
+        folder.mkdir(parents=True)
+    (outside / "key.txt").write_text("private")
+    (work / "a.txt").write_text("text")
+    (work / link).symlink_to(outside / target)
+    arguments = {"storage": {"operate": "scan"}, "simple_doc_parser": {"url": "a.txt"}}
+    settings = {"embedding_function": lambda texts: [[1.0]] * len(texts), "max_ref_token": 1}
+    entry = {"name": tool, **settings} if tool == "vector_search" else tool
+    result = use(entry, arguments.get(tool, {"query": "text"}), docs=["some longer text"])
+    assert "leads through a link" in result.error
+    assert os.listdir(outside) == ["key.txt"]
+
+
 @pytest.mark.parametrize("inside", [False, True], ids=["beside", "inside work_dir"])
 def test_a_virtual_environment_works_without_showing_its_project(tmp_path, inside):
     project = tmp_path / "project"

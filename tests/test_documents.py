@@ -111,6 +111,13 @@ def test_a_damaged_or_unwritable_cache_only_costs_time():
     assert read("a.txt", path="cache") == read("a.txt", path="a.txt/cache") == "parsed"
 
 
+def test_the_cache_does_not_show_a_document_to_file_search(here, monkeypatch):
+    monkeypatch.delenv("TOOLREG_WORKSPACE")
+    SimpleDocParser().call({"url": "private.txt"}, files=[here.parent / "private.txt"])
+    assert [*here.rglob("*.json")]
+    assert use("file_search", {"query": "combination"}).output.startswith("No matches")
+
+
 def test_no_path_leads_outside(here):
     private = here.parent / "private.txt"
     Path("link.txt").symlink_to(private)

@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
+from tests.document_support import pdf_of
 from tests.support import ROOT, run_python, schema_of, use
 from tests.test_retrieval import CATS, HANDBOOK, REFUNDS, Topics, model_files
 from toolreg import PythonTool, ToolError
@@ -33,6 +34,12 @@ def folder(tmp_path):
 
 def texts(hits):
     return [hit["text"] for hit in hits]
+
+
+def test_a_hit_names_the_page_that_it_is_on(knowledge, tmp_path):
+    (tmp_path / "a.pdf").write_bytes(pdf_of([[CATS], [], [REFUNDS]]))
+    knowledge.add(tmp_path / "a.pdf")
+    assert [(hit["page"], hit["text"]) for hit in knowledge.search("refund")] == [(3, REFUNDS)]
 
 
 def run(*arguments):

@@ -7,7 +7,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -133,13 +132,13 @@ def test_a_file_that_is_not_utf8_is_reported_and_costs_no_other(qwen, caplog):
 
 
 def test_a_failed_import_keeps_nothing_and_is_tried_again(qwen, monkeypatch):
-    def read(path, real=Path.read_bytes):
-        if path.name == "empty":
+    def refuse(path, *arguments, real=os.stat, **options):
+        if str(path).endswith("empty"):
             raise PermissionError(13, "Permission denied", str(path))
-        return real(path)
+        return real(path, *arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "read_bytes", read)
+        patch.setattr(os, "stat", refuse)
         with pytest.raises(ToolError, match=r"Permission denied.*empty"):
             Storage(qwen).put("new", "1")
     (qwen / "theme").unlink()

@@ -20,6 +20,17 @@ def resolved(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
+def unlinked(folder: Path, *parts: str) -> Path:
+    """A tool's own place in `folder`. Code that runs there may have left a link in the way."""
+    place = resolved(folder).joinpath(*parts)
+    if resolved(place) != place:
+        raise ToolError(
+            f"{place} leads through a link, which is not followed. Remove the link, or name the "
+            "real place in the tool's settings."
+        )
+    return place
+
+
 def cannot_read(name: str, cause: str) -> ToolError:
     return ToolError(f"Cannot read {clip(name, 300)!r}: {cause}")
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from toolreg.errors import ToolArgumentError, ToolError, clip
 from toolreg.index.database import Database, Format
+from toolreg.paths import open_regular, resolved, unlinked
 from toolreg.tools.base import BuiltIn, workspace
 
 logger = logging.getLogger("toolreg")
@@ -121,8 +122,9 @@ class Storage(BuiltIn):
     def _transaction(
         self, path: Folder, write: bool = False
     ) -> AbstractContextManager[sqlite3.Connection]:
-        root = path or self._settings.storage_root_path or workspace("tools", "storage")
-        return _database(Path(root).expanduser().resolve()).transaction(write)
+        chosen = path or self._settings.storage_root_path
+        root = resolved(chosen) if chosen else unlinked(workspace(), "tools", "storage")
+        return _database(root).transaction(write)
 
 
 def _stored(key: str) -> str:
@@ -137,7 +139,7 @@ def _shown(key: str) -> str:
 
 def _database(root: Path) -> Database:
     """In the root, unless that holds Qwen-Agent's files: then beside it, to leave it untouched."""
-    inside, beside = root / _FILE, Path(f"{root}.{_FILE}")
+    inside, beside = unlinked(root, _FILE), unlinked(root.parent, f"{root.name}.{_FILE}")
     if os.path.exists(inside):
         return Database(inside, _FORMAT)
     # Another process may be making the file at this moment.
@@ -148,9 +150,10 @@ def _database(root: Path) -> Database:
 
 
 def _import_folder(root: Path, db: sqlite3.Connection) -> None:
-    for file in _files_in(root):
+    for file, place in _files_in(root):
         key = os.fsencode(file.relative_to(root).as_posix()).decode(errors="backslashreplace")
-        content = file.read_bytes()
+        with open_regular(place, str(file)) as opened:
+            content = opened.read()
         try:
             db.execute(_PUT, (key, content.decode("utf-8-sig")))
         except UnicodeDecodeError:
@@ -158,14 +161,14 @@ def _import_folder(root: Path, db: sqlite3.Connection) -> None:
             db.execute(_PUT, (key, content))
 
 
-def _files_in(root: Path) -> Iterator[Path]:
-    """Unlike `os.walk`, this fails on a folder that it cannot read: an import is whole or none."""
+def _files_in(root: Path) -> Iterator[tuple[Path, Path]]:
+    """Each file and its real place. Unlike `os.walk`, this fails on an unreadable folder."""
     folders = [root]
     while folders:
         for path in folders.pop().iterdir():
             if path.is_dir() and not path.is_symlink():
                 folders.append(path)
-            elif path.is_file() and path.resolve().is_relative_to(root):
-                yield path
+            elif path.is_file() and (place := resolved(path)).is_relative_to(root):
+                yield path, place
             else:
                 logger.warning("Not importing %s: it is not a file inside %s", path, root)

@@ -19,11 +19,8 @@ _BREAKS = [
 
 
 class Chunk(NamedTuple):
-    """`page` is where the chunk starts, counted from 1."""
-
     text: str
     tokens: int
-    page: int
 
 
 def count_tokens(text: str) -> int:
@@ -38,8 +35,7 @@ def chunk_document(document: Document, size: int) -> list[Chunk]:
     each part has the header.
     """
     packer = _Packer(size * _PER_TOKEN)
-    for number, page in enumerate(document.pages, 1):
-        packer.page = number
+    for page in document.pages:
         for block in page:
             if block.is_table and _weight(block.text) > packer.limit:
                 packer.add_rows(block.text)
@@ -78,7 +74,6 @@ def _fitting(text: str, room: int) -> int:
 class _Packer:
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self.page = self._first_page = 1
         self.chunks: list[Chunk] = []
         self._parts: list[str] = []
         self._used = 0
@@ -110,7 +105,7 @@ class _Packer:
 
     def close(self) -> None:
         if text := "".join(self._parts):
-            self.chunks.append(Chunk(text, count_tokens(text), self._first_page))
+            self.chunks.append(Chunk(text, count_tokens(text)))
         self._parts, self._used = [], 0
 
     def _fits(self, text: str) -> bool:
@@ -121,6 +116,5 @@ class _Packer:
             text = separator + text
         else:
             self.close()
-            self._first_page = self.page
         self._parts.append(text)
         self._used += _weight(text)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from toolreg.kinds.settings import Count, Seconds
-from toolreg.paths import cannot_read, confine, open_regular, resolved
+from toolreg.paths import cannot_read, confine, open_regular, resolved, unlinked
 from toolreg.tools.base import workspace
 from toolreg.tools.documents.cache import recall, remember
 from toolreg.tools.documents.model import Document
@@ -19,7 +19,7 @@ from toolreg.tools.documents.reading import extension, file_name, is_url, read_d
 from toolreg.tools.documents.text import Encoding
 
 #: Part of every digest. Raise it when a reader's output changes, so that no older parse is used.
-_READERS = 1
+_READERS = 2
 _LOCAL_URL = re.compile(r"file://(localhost)?(?=/)", re.IGNORECASE)
 
 Source = str | os.PathLike[str]
@@ -69,7 +69,8 @@ class Library:
         # A page's links depend on where it came from.
         options = (_READERS, name if is_url(name) else extension(name), content_type, encoding)
         digest = hashlib.sha256(ascii(options).encode() + content).hexdigest()
-        folder = Path(self._settings.path or workspace("tools", "documents"))
+        # Hidden, or `file_search` would show the text of documents that it may not read itself.
+        folder = Path(self._settings.path or unlinked(workspace(), "tools", ".documents"))
         document = recall(folder, digest)
         if document is None:
             document = read_document(content, name, mime_type=content_type, encoding=encoding)

@@ -16,6 +16,7 @@ from toolreg.index.terms import query_terms
 from toolreg.index.vectors import VECTOR_SCHEMA, Embedder, EmbeddingFunction, VectorTable
 from toolreg.index.words import WordIndex
 from toolreg.kinds.settings import Count, settings_as
+from toolreg.paths import unlinked
 from toolreg.tools.base import BuiltIn, workspace
 from toolreg.tools.documents.chunks import Chunk
 
@@ -123,8 +124,8 @@ class Searching(BuiltIn):
         return [*dict.fromkeys([*hits[:1], *_within(budget // 4, front), *hits, *front])]
 
     def _vector_cache(self) -> VectorTable:
-        folder = getattr(self._settings, "path", None) or workspace("tools", "retrieval")
-        file = folder.expanduser() / "vectors.sqlite3"
+        chosen = getattr(self._settings, "path", None)
+        file = unlinked(chosen or unlinked(workspace(), "tools", "retrieval"), "vectors.sqlite3")
         return VectorTable(Database(file, _VECTOR_CACHE), self._embedder)
 
 

@@ -17,7 +17,7 @@ from toolreg.index.model import DEFAULT_MODEL, is_installed
 from toolreg.index.terms import query_terms
 from toolreg.index.vectors import BATCH, Embedder, EmbeddingFunction, VectorTable, digest_of
 from toolreg.kinds.settings import Count, settings_as
-from toolreg.paths import cannot_read, resolved
+from toolreg.paths import cannot_read, resolved, unlinked
 from toolreg.tools.base import workspace
 from toolreg.tools.documents.chunks import chunk_document
 from toolreg.tools.documents.library import Library, LibrarySettings, Source
@@ -63,8 +63,8 @@ class KnowledgeBase:
     """
 
     def __init__(self, path: Source | None = None, **settings: Any) -> None:
-        usual = os.environ.get("TOOLREG_KNOWLEDGE_BASE") or workspace("knowledge.sqlite3")
-        self.path = resolved(path or usual)
+        chosen = path or os.environ.get("TOOLREG_KNOWLEDGE_BASE")
+        self.path = resolved(chosen) if chosen else unlinked(workspace(), "knowledge.sqlite3")
         self._database = Database(self.path, FORMAT)
         self._settings = given = settings_as(_Settings, settings, "KnowledgeBase")
         function = given.embedding_function
@@ -185,7 +185,11 @@ class KnowledgeBase:
         digest = f"{document.digest}/{size}"
         with self._shelf(write=True) as shelf:
             if changed := not shelf.holds(source, digest):
-                chunks = [(chunk.page, chunk.text) for chunk in chunk_document(document, size)]
+                chunks = [  # Page by page, so that all of a hit is on the page that it names.
+                    (number, chunk.text)
+                    for number, page in enumerate(document.pages, 1)
+                    for chunk in chunk_document(Document("", [page]), size)
+                ]
                 shelf.replace(source, digest, chunks)
             if tags is not None:
                 shelf.set_tags(source, tags)
