@@ -248,6 +248,51 @@ def test_an_argument_cannot_stand_in_for_a_key(sent):
     assert sent(document, {"filter": {"key": "mine"}}, api_key="real").path == "/x?key=real"
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [{"filter": {"limit": 99}}, {"filter": {"Action": "Delete"}}, {"extra": {"role": "admin"}}],
+)
+def test_an_objects_keys_cannot_stand_in_for_other_fields(api, load, arguments):
+    own = {"parameters": [parameter("filter", "query", {}), parameter("limit", "query")]}
+    form, spread = "application/x-www-form-urlencoded", {"extra": {"explode": True}}
+    own |= body(fields(role="string", extra="object"), form, encoding=spread)
+    result = load(described(own, "/x?Action=Read")).call("op", arguments)
+    assert (result.error_kind, api.requests) == ("invalid_arguments", [])
+
+
+def test_a_key_whose_scheme_nothing_asks_for_goes_everywhere(sent):
+    components = {"securitySchemes": {"q": SCHEMES["q"], "far": {"$ref": "other.yaml"}}}
+    assert sent(described({}, components=components), {}, api_key="k").path == "/x?key=k"
+    assert sent(described({"security": []}, components=components), {}, api_key="k").path == "/x"
+    document = described({}, components=components)
+    document["paths"]["/private"] = {"get": {"security": [{"q": []}]}}
+    assert sent(document, {}, api_key="k").path == "/x"
+
+
+def test_slips_in_real_descriptions_leave_an_operation_usable(load, sent):
+    own = [
+        parameter("id", "path", {"type": "string", "default": ""}),
+        parameter("", "header"),
+        parameter("n", "query", {"type": "integer", "enum": ["1", "2"]}),
+        parameter("all", "query", {"type": "array", "items": STRING, "enum": ["a", "b"]}),
+    ]
+    document = described({"parameters": own}, "/x/{id}")
+    assert sent(document, {"id": "i", "n": 2, "all": ["b"]}).path == "/x/i?n=2&all=b"
+    schema = load(document)["op"].parameters_schema
+    assert (list(schema["properties"]), schema["required"]) == (["id", "n", "all"], ["id"])
+    assert load(document).call("op", {"id": "i", "all": ["c"]}).error_kind == "invalid_arguments"
+
+
+def test_a_base_url_may_have_a_query_and_a_header_may_be_a_number(api, sent):
+    request = sent(described({}), {}, base_url=api.url + "/v1?v=3", headers={"X-Version": 2})
+    assert (request.path, request.headers["X-Version"]) == ("/v1/x?v=3", "2")
+
+
+def test_a_variable_in_a_paths_query_is_reported(load):
+    with pytest.raises(ToolConfigError, match="a variable after the"):
+        load(described({}, "/x?q={q}"))
+
+
 def test_a_description_with_no_security_takes_a_token_but_cannot_place_a_key(load, sent):
     assert sent(described({}), {}, token="t").headers["Authorization"] == "Bearer t"
     with pytest.raises(ToolConfigError, match="where an api_key goes"):
@@ -284,6 +329,7 @@ def test_a_description_at_a_url_is_fetched_without_credentials(serve):
         (body(STRING, "application/xml"), "application/xml"),
         (body(fields(["f"], f={"format": "binary"}), "multipart/form-data"), "uploads a file"),
         (body(fields(a={"type": "strng"})), "broken schema"),
+        (body(STRING, "application/x-www-form-urlencoded"), "a form with no fields"),
         ({"parameters": [{"in": "query"}]}, "malformed"),
         ({"parameters": [parameter("a", "body")]}, "not OpenAPI 3"),
     ],

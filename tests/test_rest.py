@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import time
 from urllib.parse import parse_qsl, urlencode, urlparse, urlsplit
 
@@ -87,6 +88,38 @@ def test_what_would_change_the_request_is_refused_before_approval(api, arguments
     assert (result.error_kind, api.requests) == ("invalid_arguments", [])
 
 
+@pytest.mark.parametrize(("path", "value"), [("/${a}.json", ""), ("/${a};v=1", "..")])
+def test_part_of_a_segment_cannot_change_the_route_either(api, path, value):
+    assert Toolbox([rest(api.url + path)]).call("t", {"a": value}).error_kind == "invalid_arguments"
+
+
+def test_null_in_a_path_takes_the_default_which_may_be_empty(sent):
+    schema = fields(a={"default": "day"}, b={"default": ""})
+    assert sent("/${a}${b}", {"a": None}, schema).path == "/day"
+
+
+def test_json_keeps_its_structure_wherever_it_stands(sent):
+    inner, arguments = '{"a": "<${a}>", "b": ${b}}', {"a": '", "admin": "\\', "b": "1, 2"}
+    post = {"method": "POST", "headers": {"Content-Type": "text/plain", "X-Arg": inner}}
+    request = sent(f"/?where={inner}", arguments, body=inner, **post)
+    texts = [
+        request.body,
+        request.headers["X-Arg"],
+        dict(parse_qsl(urlsplit(request.path).query))["where"],
+        dict(parse_qsl(sent("/", arguments, method="POST", body=f"p={inner}").body))[b"p"],
+        json.loads(sent("/", arguments, method="POST", body={"p": inner}).body)["p"],
+    ]
+    assert [*map(json.loads, texts)] == [{"a": f"<{arguments['a']}>", "b": "1, 2"}] * 5
+
+
+def test_a_value_adds_no_cookie_or_element_and_plain_text_stays_plain(sent):
+    request = sent("/", {"a": "x; role=admin"}, headers={"Cookie": "l=${a}", "X-None": None})
+    assert (request.headers["Cookie"], request.headers["X-None"]) == ("l=x%3B role=admin", None)
+    typed = {"method": "POST", "headers": {"Content-Type": "${b}"}, "body": "<r>${a}</r>"}
+    assert sent("/", {"a": "<x/>", "b": "text/xml"}, **typed).body == b"<r>&lt;x/&gt;</r>"
+    assert sent("/", {"a": '"', "b": 2}, method="POST", body="${a} and ${b}").body == b'" and 2'
+
+
 def test_an_approval_predicate_sees_the_arguments(api):
     box = Toolbox([rest(api.url)], policy={"approval": lambda arguments: arguments["a"] > 1})
     assert [box.call("t", {"a": n}).error_kind for n in (1, 2)] == [None, "needs_approval"]
@@ -168,7 +201,7 @@ def test_a_broken_definition_names_the_tool_and_the_cause(behavior, message):
         ((200, {"Content-Type": "text/plain; charset=gbk"}, "中".encode("gbk")), {}, "中"),
         ((200, {"Content-Type": "image/png"}, b"\x89PNG"), {}, "[image: image/png]"),
         ((204, {}, b""), {"outputPath": "a"}, "the reply has no content"),
-        ((200, JSON, b'{"cut'), {}, "not JSON"),
+        ((200, JSON, b'{"cut'), {"outputPath": "a"}, "succeeded, but its reply is not JSON"),
         ((200, {}, b"<html>"), {"outputPath": "a"}, "not JSON"),
         ((200, {}, b"\xff\xfe\xff"), {}, "is not text"),
         (
@@ -182,6 +215,53 @@ def test_a_broken_definition_names_the_tool_and_the_cause(behavior, message):
 def test_what_the_model_sees_of_a_reply(serve, through, reply, behavior, shown):
     result = through(Toolbox([rest(serve(lambda _: reply).url, **behavior)])).call("t")
     assert shown in (result.output if result.success else result.error)
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "shown"),
+    [
+        ("application/json", b"OK", "OK"),
+        ("application/x-ndjson", b'{"a": 1}\n{"a": 2}', '{"a": 1}\n{"a": 2}'),
+        ("image/svg+xml", b"<svg/>", "<svg/>"),
+        ("text/csv", b"caf\xe9", "caf\ufffd"),
+    ],
+)
+def test_odd_text_does_not_make_a_success_a_failure(serve, kind, content, shown):
+    url = serve(lambda _: (200, {"Content-Type": kind}, content)).url
+    assert Toolbox([rest(url, method="POST")]).call("t").output == shown
+
+
+@pytest.mark.parametrize("method", ["POST", "PUT", "PATCH", "DELETE"])
+@pytest.mark.parametrize("status", [302, 303])
+def test_a_redirect_to_the_outcome_does_not_repeat_the_action(serve, method, status):
+    server = serve(lambda r: (status, {"Location": "/"}, b"") if r.path == "/1" else (200, {}, b""))
+    assert Toolbox([rest(server.url + "/1", method=method)]).call("t").success
+    assert [request.command for request in server.requests] == [method, "GET"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_has_connections_of_its_own(serve):
+    server = serve(lambda request: (200, {}, b"ok"), keep_alive=True)
+    with Toolbox([rest(server.url)]) as box:
+        box.call("t")
+        if not (child := os.fork()):
+            try:
+                box.call("t")
+                box.close()
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        box.call("t")
+    before, forked, after = [request.client_address for request in server.requests]
+    assert before == after != forked
+
+
+def test_a_login_in_the_url_is_sent_unless_there_is_a_token(api):
+    url = api.url.replace("//", "//me:p%40ss@")
+    for entry in ({}, {"token": "t"}):
+        Toolbox([rest(url, entry=entry)]).call("t")
+    assert [r.headers["Authorization"] for r in api.requests] == ["Basic bWU6cEBzcw==", "Bearer t"]
 
 
 def test_an_http_error_carries_its_status_and_retry_after(serve):

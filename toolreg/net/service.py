@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Mapping
-from functools import cached_property
 from http.cookiejar import DefaultCookiePolicy
 from typing import Any
 from urllib.parse import urlsplit
@@ -35,6 +35,8 @@ class Service:
     def __init__(self, timeout: float = 30.0, max_bytes: int = 10 * 1024 * 1024) -> None:
         self.timeout = timeout
         self._max_bytes = max_bytes
+        # By process: on a socket shared with a fork, either could read the other's reply.
+        self._sessions: dict[int, requests.Session] = {}
 
     def send(
         self,
@@ -65,7 +67,7 @@ class Service:
         self, method: str, url: str, headers: Any, content: dict[str, Any], deadline: float
     ) -> Reply:
         for _ in range(MAX_REDIRECTS + 1):
-            with self._session.request(
+            with self._session().request(
                 method,
                 url,
                 headers=headers,
@@ -79,7 +81,7 @@ class Service:
                     return read_body(response, url, self._max_bytes, deadline)
                 target = redirect_target(response, url)
             status, content = response.status_code, content | {"params": None}
-            if status == 303 or (status == 302 and method == "POST"):  # Done; the answer is there.
+            if status in (302, 303) and method not in ("GET", "HEAD"):  # Done; the answer is there.
                 method, content = "GET", {}
             if not _is_same_origin(url, target):
                 return self._leave(method, url, target, deadline)
@@ -101,26 +103,31 @@ class Service:
             timeout=max(deadline - time.monotonic(), 0.001),
         )
 
-    @cached_property
     def _session(self) -> requests.Session:
-        return _Session()
+        return self._sessions.get(os.getpid()) or self._sessions.setdefault(os.getpid(), _Session())
 
     def close(self) -> None:
-        if session := vars(self).pop("_session", None):
+        if session := self._sessions.pop(os.getpid(), None):
             session.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_session"}
+        return vars(self) | {"_sessions": {}}
 
 
 class _Session(requests.Session):
     def __init__(self) -> None:
         super().__init__()
-        self.auth = lambda request: request  # Or requests would look in `.netrc`.
+        self.auth = _login_from_url  # With none, requests would look in `.netrc`.
         self.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
 
     def get_redirect_target(self, resp: requests.Response) -> None:
         """Otherwise requests reads a redirect's whole body, even one that it does not follow."""
+
+
+def _login_from_url(request: requests.PreparedRequest) -> requests.PreparedRequest:
+    if "Authorization" not in request.headers:
+        request.prepare_auth(None)
+    return request
 
 
 def _is_same_origin(url: str, target: str) -> bool:

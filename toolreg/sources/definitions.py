@@ -88,7 +88,7 @@ def _rest_tool(
     url, headers = behavior.get("baseURL"), behavior.get("headers") or {}
     if not isinstance(url, str) or not isinstance(headers, Mapping):
         raise ValueError("its behavior needs a 'baseURL', and any 'headers' as a mapping")
-    if (method := str(behavior.get("method", "GET")).upper()) not in _METHODS:
+    if (method := str(behavior.get("method") or "GET").upper()) not in _METHODS:
         raise ValueError(f"the method must be one of {', '.join(_METHODS)}")
     if (scheme := behavior.get("authentication")) and not authenticator:
         if str(scheme).lower() != "bearer":

@@ -23,12 +23,16 @@ Part = Callable[[Values], Any]
 
 _PLACEHOLDER = re.compile(r"(\$?)\{([^{}\s\"':,]+)\}")
 _STRING_OR_PLACEHOLDER = re.compile(rf'"(?:\\.|[^"\\])*"|{_PLACEHOLDER.pattern}')
+_JSON_START = re.compile(r'\s*[\[{][\s\[{]*"')
 _FRAMING = ("host", "content-length", "transfer-encoding")
 _OMITTED: Any = object()
 
 
 class _Text:
-    """Text with placeholders. Braces around anything but a parameter's name are just text."""
+    """Text with placeholders. Braces around anything but a parameter's name are just text.
+
+    JSON inside a field, a header or a string keeps its structure too.
+    """
 
     def __init__(self, source: str, declared: Mapping[str, Any], strict: bool = False) -> None:
         self._source = source
@@ -39,16 +43,27 @@ class _Text:
             elif dollar or strict:
                 raise ValueError(f"{{{name}}} is not a parameter.{suggest(name, declared)}")
         self.is_whole = bool(self.names and _PLACEHOLDER.fullmatch(source))
+        self._is_json = bool(_JSON_START.match(source))
 
     def is_omitted(self, values: Values) -> bool:
         return bool(self.names) and all(values.get(name) is None for name in self.names)
 
     def fill(self, values: Values, write: Callable[[Any], str] = wire.text) -> str:
-        def one(match: re.Match[str]) -> str:
+        def one(match: re.Match[str], write: Callable[[Any], str] = write) -> str:
             if match[2] not in self.names:
                 return match[0]
             return "" if (value := values.get(match[2])) is None else write(value)
 
+        def quoted(value: Any) -> str:
+            return write(compact(wire.text(value))[1:-1])
+
+        def in_json(match: re.Match[str]) -> str:
+            if match[2] in self.names:
+                return write(compact(values.get(match[2])))
+            return _PLACEHOLDER.sub(lambda inner: one(inner, quoted), match[0])
+
+        if self._is_json:
+            return _STRING_OR_PLACEHOLDER.sub(in_json, self._source)
         return _PLACEHOLDER.sub(one, self._source)
 
 
@@ -73,16 +88,17 @@ class Template:
         self._origin = f"{parts.scheme}://{parts.netloc}"
         self._path = [self._text(piece, strict=True) for piece in parts.path.split("/")]
         self._query = self._fields(parts.query)
+        headers = {name: value for name, value in headers.items() if value is not None}
         self._headers = {self._fixed(k): self._text(wire.text(v)) for k, v in headers.items()}
         if any(value.names and k.lower() in _FRAMING for k, value in self._headers.items()):
             raise ValueError(f"the headers {', '.join(_FRAMING)} cannot hold a placeholder")
         self._body: Callable[[Values], str] | None = None
         if body not in (None, ""):
-            self._read_body(body, wire.header(dict(headers), "Content-Type"))
+            self._read_body(body, wire.header(headers, "Content-Type"))
         self._defaults = {
             name: child["default"]
             for name, child in self._declared.items()
-            if name in self._placed and isinstance(child, dict) and "default" in child
+            if name in self._placed and isinstance(child, dict) and child.get("default") is not None
         }
 
     def required(self, listed: list[str]) -> list[str]:
@@ -93,16 +109,15 @@ class Template:
 
     def build(self, arguments: dict[str, Any]) -> wire.Request:
         values = self._defaults | arguments
-        path = "/".join(
-            wire.segment(piece.fill(values, wire.in_path), piece.names)
-            if piece.names
-            else piece.fill(values)
-            for piece in self._path
-        )
+        given = {name: value for name, value in arguments.items() if value is not None}
+        path = "/".join(self._segment(piece, self._defaults | given) for piece in self._path)
         rest = [p for k, v in arguments.items() if k not in self._placed for p in wire.pairs(k, v)]
         query = "&".join(filter(None, [self._query(values), wire.encoded(rest)]))
         headers = {
-            name: wire.in_header(value.fill(values), ", ".join(value.names) or name)
+            name: wire.in_header(
+                value.fill(values, _in_cookie if name.lower() == "cookie" else wire.text),
+                ", ".join(value.names) or name,
+            )
             for name, value in self._headers.items()
             if not value.is_omitted(values)
         }
@@ -110,6 +125,14 @@ class Template:
         return wire.Request(
             self._method, wire.with_query(self._origin + path, query), headers, body
         )
+
+    def _segment(self, piece: _Text, values: Values) -> str:
+        filled = piece.fill(values, wire.in_path)
+        may_be_empty = [name for name in piece.names if self._defaults.get(name) == ""]
+        empty = [
+            n for n in piece.names if values.get(n) in (None, "", []) and n not in may_be_empty
+        ]
+        return wire.segment(filled, piece.names, empty) if piece.names else filled
 
     def _text(self, source: str, strict: bool = False) -> _Text:
         text = _Text(source, self._declared, strict)
@@ -123,11 +146,14 @@ class Template:
 
     def _fields(self, source: str) -> Callable[[Values], str]:
         """`a=${a}&b=1`, for a query or a form. A field whose value is omitted is left out."""
-        fields = [self._text(field) for field in source.split("&") if field]
-        for field in source.split("&"):
-            self._fixed(field.partition("=")[0])
+        fields = [
+            (self._fixed(name) + sign, self._text(value))
+            for name, sign, value in (field.partition("=") for field in source.split("&") if field)
+        ]
         return lambda values: "&".join(
-            field.fill(values, wire.in_path) for field in fields if not field.is_omitted(values)
+            start + value.fill(values, wire.in_path)
+            for start, value in fields
+            if not value.is_omitted(values)
         )
 
     def _read_body(self, body: Any, declared_type: str | None) -> None:
@@ -147,15 +173,18 @@ class Template:
         elif kind.startswith("multipart/"):
             raise ValueError("a multipart body cannot be written as a template")
         else:
-            text, is_markup = self._text(body), "xml" in kind or "html" in kind
+            text = self._text(body)
+            is_markup = "xml" in kind or "html" in kind or body.lstrip().startswith("<")
             write = (lambda value: escape(wire.text(value))) if is_markup else wire.text
             self._body = lambda values: text.fill(values, write)
 
     @staticmethod
     def _type_of(body: Any) -> str:
-        if not isinstance(body, str) or body.lstrip().startswith(("{", "[", "${")):
+        if not isinstance(body, str) or _PLACEHOLDER.fullmatch(body := body.strip()):
             return wire.JSON
-        if body.lstrip().startswith("<"):
+        if body.startswith(("{", "[")) and not _PLACEHOLDER.match(body):
+            return wire.JSON
+        if body.startswith("<"):
             return "application/xml"
         return wire.FORM if re.match(r"[\w.\[\]%-]+=", body) else "text/plain; charset=utf-8"
 
@@ -193,3 +222,7 @@ class Template:
         return lambda values: (
             _OMITTED if text.is_whole and text.is_omitted(values) else text.fill(values)
         )
+
+
+def _in_cookie(value: Any) -> str:
+    return wire.text(value).replace(";", "%3B")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from toolreg.base import BaseTool, Body, Provided
@@ -84,14 +85,16 @@ class RestTool(BaseTool):
         kind = reply.mime_type
         if not reply.content.strip():
             return "The request succeeded, and the reply has no content."
+        if self._select or kind.endswith("json"):
+            with suppress(ToolServiceError):  # It may be JSON lines, or text under a wrong label.
+                return self._select(reply.json()) if self._select else reply.json()
         if self._select:
-            return self._select(reply.json())
-        if kind.endswith("json"):
-            return reply.json()
-        if kind.startswith(("image/", "audio/")) or kind == "application/pdf":
+            raise ToolServiceError(message="The request succeeded, but its reply is not JSON.")
+        if kind.startswith(("image/", "audio/", "application/pdf")) and not kind.endswith("+xml"):
             return ContentItem.from_bytes(reply.content, kind)
         try:
-            return reply.content.decode(reply.charset or "utf-8")
+            errors = "replace" if kind.startswith("text/") else "strict"
+            return reply.content.decode(reply.charset or "utf-8", errors)
         except (ValueError, LookupError):
             raise ToolServiceError(
                 message=f"The request succeeded, but its reply of {len(reply.content):,} bytes "

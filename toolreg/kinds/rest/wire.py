@@ -40,9 +40,11 @@ def in_path(value: Any) -> str:
     return ",".join(map(escaped, value)) if isinstance(value, list) else escaped(value)
 
 
-def segment(filled: str, names: Iterable[str]) -> str:
-    """Refuse the few segments that would change the route however they were escaped."""
-    if filled in ("", ".", ".."):
+def segment(filled: str, names: Iterable[str], empty: Iterable[str]) -> str:
+    """Refuse the few values that would change the route however they were escaped."""
+    for name in empty:
+        raise ToolArgumentError(f"{name}: cannot be empty, as part of a URL's path.")
+    if not filled or filled.partition(";")[0] in (".", ".."):  # Some servers cut a segment at ";".
         raise ToolArgumentError(
             f"{', '.join(names)}: cannot be {filled!r}, as part of a URL's path."
         )

@@ -42,6 +42,8 @@ class RequestBody:
         self._needs: list[str] = []
         self._is_flat = self._gather(schema, 20) and bool(self.fields)
         if not self._is_flat:
+            if self._is_form and schemas.follow(schema).get("type", "object") != "object":
+                raise Inexpressible("its body is a form with no fields")
             about = {"description": given["description"]} if given.get("description") else {}
             kind = {"type": "object"} if self._is_form else {}
             self.fields = {"body": kind | schema | about if isinstance(schema, dict) else schema}
@@ -98,7 +100,7 @@ class RequestBody:
             return (
                 compact(value) if "json" in self._type else wire.text(value)
             ).encode(), self._type
-        fields = [pair for name, item in value.items() for pair in self._pairs(name, item)]
+        fields = [pair for field in (value or {}).items() for pair in self._pairs(*field)]
         if self._type.startswith(_MULTIPART):
             return encode_multipart_formdata(fields)
         return wire.encoded(fields).encode(), self._type
@@ -108,9 +110,8 @@ class RequestBody:
         if "style" not in encoding and "explode" not in encoding:
             return wire.pairs(name, value)
         style = encoding.get("style", "form")
-        return Parameter(name, "query", style, encoding.get("explode", style == "form")).pairs(
-            value
-        )
+        explode = encoding.get("explode", style == "form")
+        return Parameter(name, "query", style, explode).pairs(value, self.fields)
 
 
 _UNSUPPORTED = 9

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,7 +37,7 @@ class OpenApiEntry(Access):
     openapi: Any = None
     base_url: str | None = None
     tags: list[str] | str | None = None
-    headers: dict[str, str] | None = None
+    headers: dict[str, str | int | float] | None = None
     api_key: Secret | None = None
     username: str | None = None
     password: Secret | None = None
@@ -54,8 +55,8 @@ class _Place(NamedTuple):
 
 
 def add_operations(found: ToolSet, entry: OpenApiEntry, chosen: Filter) -> None:
-    api = _Api(entry, entry.service(found))
-    places = [*api.places(found.left_out)]
+    api = _Api(entry, entry.service(found), found.left_out)
+    places = api.places
     chosen.check([place.name for place in places], "The API")
     wanted = [entry.tags] if isinstance(entry.tags, str) else entry.tags
     known = {str(tag) for place in places for tag in place.own.get("tags") or ()}
@@ -79,24 +80,38 @@ def _left_out(name: str, reason: str) -> str:
 
 
 class _Api:
-    def __init__(self, entry: OpenApiEntry, service: Service) -> None:
+    def __init__(self, entry: OpenApiEntry, service: Service, left_out: dict[str, str]) -> None:
         self._entry, self._service = entry, service
         self._own_url = entry.openapi if _is_url(entry.openapi) else ""
         self._document = document = _read(entry.openapi, entry.timeout)
         self._schemas = Schemas(document)
+        self.places = [*self._places(left_out)]
         self._authenticator = entry.own_authenticator()
         login = entry.username and f"{entry.username}:{entry.password or ''}"
         given = {"token": entry.token, "api_key": entry.api_key, "login": login}
-        schemes = (document.get("components") or {}).get("securitySchemes") or {}
+        schemes = {}
+        for name, scheme in (
+            (document.get("components") or {}).get("securitySchemes") or {}
+        ).items():
+            with suppress(Inexpressible):
+                schemes[name] = self._schemas.follow(scheme)
+        levels = [document, *(place.own for place in self.places)]
+        asked = {
+            name
+            for level in levels
+            for names in level.get("security") or ()
+            for name in names or ()
+        }
         self._security = Security(
-            {name: self._schemas.follow(scheme) for name, scheme in schemes.items()},
+            schemes,
             {kind: value for kind, value in given.items() if value},
             entry.credentials or {},
+            asked,
         )
         if entry.base_url is not None and not _is_url(entry.base_url):
             raise ToolConfigError("base_url must start with http:// or https://.")
 
-    def places(self, left_out: dict[str, str]) -> Iterator[_Place]:
+    def _places(self, left_out: dict[str, str]) -> Iterator[_Place]:
         taken: set[str] = set()
         for path, given in (self._document.get("paths") or {}).items():
             try:
@@ -107,14 +122,14 @@ class _Api:
             for method, own in shared.items() if isinstance(shared, dict) else ():
                 if method in _METHODS and isinstance(own, dict):
                     by_route = "_".join([method, *re.findall(r"\w+", path)])
-                    name = str(own.get("operationId") or by_route)
+                    name = str(own.get("operationId") or "").strip() or by_route
                     while name in taken:
                         name = f"{name}_{by_route}"
                     taken.add(name)
                     yield _Place(name, method.upper(), path, shared, own)
 
     def tool(self, place: _Place) -> RestTool:
-        own, headers = place.own, self._entry.headers or {}
+        own, headers = place.own, {k: str(v) for k, v in (self._entry.headers or {}).items()}
         keys = self._security.keys_for(own.get("security", self._document.get("security") or None))
         filled = {(key.place, key.name.lower()) for key in keys}
         filled |= {("header", name.lower()) for name in headers}

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Container
 from typing import Any
+from urllib.parse import parse_qs
 
-from toolreg.errors import ToolArgumentError
 from toolreg.formats.portable import Inexpressible
 from toolreg.kinds.rest import wire
 from toolreg.schema.tree import Schema
@@ -41,8 +41,12 @@ class Operation:
         filled: Container[tuple[str, str]],
         schemas: Schemas,
     ) -> None:
+        base_url, _, base_query = base_url.partition("?")
         self._method, self._base_url, self._headers = method, base_url.rstrip("/"), headers
-        self._path, _, self._fixed_query = path.partition("#")[0].partition("?")
+        self._path, _, own_query = path.partition("#")[0].partition("?")
+        self._fixed_query = "&".join(filter(None, [base_query, own_query]))
+        if _VARIABLE.search(own_query):
+            raise Inexpressible("its path has a variable after the '?'")
         if not self._path.startswith("/"):
             raise Inexpressible("its path does not start with '/'")
         read = [Parameter.read(schemas.follow(given)) for given in declared]
@@ -53,10 +57,13 @@ class Operation:
         by_place |= {
             (p.place, p.name): p
             for p in read
-            if (p.place, p.name.lower()) not in filled
+            if p.name
+            and (p.place, p.name.lower()) not in filled
             and (p.place != "path" or (p.place, p.name) in by_place)
             and (p.place != "header" or p.name.lower() not in _RESERVED_HEADERS)
         }
+        self._in_query = {name for place, name in by_place if place == "query"}
+        self._in_query |= parse_qs(self._fixed_query, keep_blank_values=True).keys()
         self._properties: Schema = {}
         self._parameters = {self._claim(p.name, p.place, p.schema): p for p in by_place.values()}
         self._defaults = {
@@ -64,7 +71,7 @@ class Operation:
             for argument, parameter in self._parameters.items()
             if parameter.required
             and isinstance(schema := schemas.follow(parameter.schema), dict)
-            and schema.get("default") is not None
+            and schema.get("default") not in (None, "")
         }
         required = [
             k for k, p in self._parameters.items() if p.required and k not in self._defaults
@@ -105,9 +112,9 @@ class Operation:
             elif parameter.place == "cookie":
                 cookies.append(f"{parameter.name}={wire.in_path(parameter.simple(value))}")
             else:
-                query += parameter.pairs(value)
+                query += parameter.pairs(value, self._in_query)
         if cookies:
-            headers["Cookie"] = "; ".join(filter(None, [headers.get("Cookie"), *cookies]))
+            headers["Cookie"] = "; ".join(filter(None, [wire.header(headers, "Cookie"), *cookies]))
         content = None
         fields = {name: arguments[key] for name, key in self._fields.items() if key in arguments}
         if self._body and (written := self._body.write(fields, self._fields)):
@@ -122,6 +129,5 @@ class Operation:
 def _filled(piece: str, values: dict[str, str]) -> str:
     if not (names := _VARIABLE.findall(piece)):
         return piece
-    if missing := [name for name in names if not values.get(name)]:
-        raise ToolArgumentError(f"{missing[0]}: cannot be empty, as part of a URL's path.")
-    return wire.segment(_VARIABLE.sub(lambda match: values[match[1]], piece), names)
+    filled = _VARIABLE.sub(lambda match: values.get(match[1], ""), piece)
+    return wire.segment(filled, names, [name for name in names if not values.get(name)])

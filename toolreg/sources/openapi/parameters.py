@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from toolreg.errors import ToolArgumentError
 from toolreg.formats.portable import Inexpressible
 from toolreg.kinds.rest import wire
 from toolreg.rendering import compact
@@ -60,7 +61,8 @@ class Parameter:
             return [f"{key}={wire.text(item)}" for key, item in value.items()]
         return [part for pair in value.items() for part in pair]
 
-    def pairs(self, value: Any) -> wire.Pairs:
+    def pairs(self, value: Any, taken: Container[str]) -> wire.Pairs:
+        """An object's keys may become fields, but not those whose names are `taken`."""
         if self.is_json or not isinstance(value, dict | list):
             return wire.pairs(self.name, self.simple(value))
         if self.style == "deepObject":
@@ -71,6 +73,9 @@ class Parameter:
                 [(self.name, separator.join(map(wire.text, self.simple(value))))] if value else []
             )
         if isinstance(value, dict):
+            for key in value:
+                if key != self.name and key in taken:
+                    raise ToolArgumentError(f"{self.name}: cannot have a field named {key!r}.")
             return [pair for field in value.items() for pair in wire.pairs(*field)]
         return wire.pairs(self.name, value)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 from urllib.parse import unquote
@@ -17,6 +18,7 @@ _NOT_FOR_A_MODEL = {
     *("readOnly", "writeOnly", "$id", "$schema", "$anchor", "$defs", "definitions"),
 }
 _PREFIX = "#/$defs/"
+_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 class Schemas:
@@ -124,17 +126,26 @@ def _loosen(schema: Schema) -> None:
             schema[exclusive] = schema.pop(bound)
     if "oneOf" in schema and "anyOf" not in schema:  # Its branches usually overlap.
         schema["anyOf"] = schema.pop("oneOf")
-    if schema.get("type") == "string" and isinstance(schema.get("enum"), list):
-        schema["enum"] = [
-            str(option).lower() if isinstance(option, int | float) else option
-            for option in schema["enum"]
-        ]
+    if isinstance(schema.get("enum"), list):
+        _fit_options(schema)
     if "pattern" in schema:
         try:
             pattern_validator(str(schema["pattern"]))
             schema["pattern"] = str(schema["pattern"])
         except ValueError:  # It is in the dialect of the server's language.
             del schema["pattern"]
+
+
+def _fit_options(schema: Schema) -> None:
+    """Options of another type than the schema's would leave no valid value."""
+    kind, options = schema.get("type"), schema["enum"]
+    if kind == "string":
+        schema["enum"] = [str(o).lower() if isinstance(o, int | float) else o for o in options]
+    elif kind in ("integer", "number", "boolean") and all(type(o) is str for o in options):
+        schema["enum"] = [json.loads(o) if _SCALAR.fullmatch(o) else o for o in options]
+    elif kind == "array" and not any(isinstance(option, list) for option in options):
+        schema["items"] = {"enum": schema.pop("enum")} | schema.get("items", {})
+        _fit_options(schema["items"])
 
 
 def _or_null(schema: Schema) -> Schema:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import reduce
 from typing import Any, Literal, NamedTuple
 
@@ -34,10 +34,15 @@ class Security:
     Args:
         by_kind: The entry's `token`, `api_key` and `login` (`user:password`), where given.
         by_scheme: Its `credentials`, which win.
+        asked: The schemes that any of the API's security requirements names.
     """
 
     def __init__(
-        self, schemes: dict[str, Any], by_kind: dict[str, str], by_scheme: Mapping[str, str]
+        self,
+        schemes: dict[str, Any],
+        by_kind: dict[str, str],
+        by_scheme: Mapping[str, str],
+        asked: Container[str],
     ) -> None:
         for name in by_scheme.keys() - schemes.keys():
             hint = suggest(name, schemes) or f" It has {', '.join(schemes) or 'none'}."
@@ -49,7 +54,7 @@ class Security:
                 by_kind = {other: by_kind.pop(given)} | by_kind
         values = {name: by_kind[kind] for name, kind in kinds.items() if kind in by_kind}
         self._keys = {name: _key(schemes[name], v) for name, v in {**values, **by_scheme}.items()}
-        # Many descriptions leave security out. A token or a login then goes with every request.
+        # Many descriptions leave security out, or ask for it nowhere. It then goes everywhere.
         unclaimed = {kind: value for kind, value in by_kind.items() if kind not in kinds.values()}
         if "api_key" in unclaimed:
             raise ToolConfigError(
@@ -58,6 +63,8 @@ class Security:
         self._everywhere = Keys(
             _key(_BEARER if kind == "token" else _BASIC, value) for kind, value in unclaimed.items()
         )
+        if not any(name in asked for name in self._keys):
+            self._everywhere += self._keys.values()
 
     def keys_for(self, requirements: list[dict[str, Any]] | None) -> Keys:
         """The first alternative that can be met. `[]` asks for none, and `None` does not say."""
