@@ -288,9 +288,22 @@ def test_a_base_url_may_have_a_query_and_a_header_may_be_a_number(api, sent):
     assert (request.path, request.headers["X-Version"]) == ("/v1/x?v=3", "2")
 
 
-def test_a_variable_in_a_paths_query_is_reported(load):
-    with pytest.raises(ToolConfigError, match="a variable after the"):
-        load(described({}, "/x?q={q}"))
+@pytest.mark.parametrize("own", [[], [parameter("words", "path")], [parameter("q", "query")]])
+def test_a_variable_in_a_paths_query_is_a_query_parameter(load, sent, own):
+    document = described({"parameters": own}, "/x?q={words}&v=1")
+    assert sent(document, {"q": "a&b"}).path == "/x?v=1&q=a%26b"
+    with pytest.raises(ToolConfigError, match="only part of a field"):
+        load(described({"parameters": own}, "/x?q=in:{words}"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("paths:\n\t/x: {}", "this is a tab"), ("openapi:\xa03.1.0\npaths: {}", "no-break space")],
+)
+def test_a_space_that_only_looks_like_one_is_named(tmp_path, text, message):
+    (path := tmp_path / "api.yaml").write_text(text, encoding="utf-8")
+    with pytest.raises(ToolConfigError, match=message):
+        Toolbox([{"openapi": path}])
 
 
 def test_a_description_with_no_security_takes_a_token_but_cannot_place_a_key(load, sent):

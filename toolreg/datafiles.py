@@ -177,8 +177,11 @@ def _yaml_errors(text: str) -> Iterator[None]:
         yield
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
         mark, cause = error.problem_mark, error.problem or ""
-        if "'\\t'" in cause:
+        near = text.splitlines()[max(mark.line - 1, 0) : mark.line + 1] if mark else []
+        if mark and text.startswith("\t", mark.index):
             cause = "YAML is indented with spaces, and this is a tab"
+        elif any(map(_PASTED_SPACE.match, near)):
+            cause = "this line or the one before has a no-break space where a plain one should be"
         elif mark and text[: mark.index].endswith("$"):
             cause = "inside {...} or [...], a ${VARIABLE} ends early: put it in quotes"
         elif re.search("alias|anchor|the tag|tag handle", cause):  # These quote the value.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -15,6 +16,8 @@ from toolreg.sources.openapi.parameters import Parameter
 from toolreg.sources.openapi.schemas import Schemas
 
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
+#: Some descriptions write a query into the path, as in `/search?q={words}`.
+_QUERY_VARIABLE = re.compile(r"([^&=]+)=\{([^{}]+)\}(?:&|$)")
 #: OpenAPI says to ignore the first three as parameters. The rest would redirect or reframe.
 _RESERVED_HEADERS = {
     *("accept", "content-type", "authorization"),
@@ -44,12 +47,22 @@ class Operation:
         base_url, _, base_query = base_url.partition("?")
         self._method, self._base_url, self._headers = method, base_url.rstrip("/"), headers
         self._path, _, own_query = path.partition("#")[0].partition("?")
+        moved = {variable: name for name, variable in _QUERY_VARIABLE.findall(own_query)}
+        own_query = _QUERY_VARIABLE.sub("", own_query).rstrip("&")
         self._fixed_query = "&".join(filter(None, [base_query, own_query]))
         if _VARIABLE.search(own_query):
-            raise Inexpressible("its path has a variable after the '?'")
+            raise Inexpressible("a variable is only part of a field in its path's query")
         if not self._path.startswith("/"):
             raise Inexpressible("its path does not start with '/'")
         read = [Parameter.read(schemas.follow(given)) for given in declared]
+        read = [Parameter(name, schema={"type": "string"}) for name in moved.values()] + [
+            replace(p, name=moved[p.name], place="query")
+            if p.name in moved
+            and p.place in ("path", "query")
+            and f"{{{p.name}}}" not in self._path
+            else p
+            for p in read
+        ]
         by_place = {
             ("path", name): Parameter(name, "path", "simple", False, {"type": "string"}, True)
             for name in _VARIABLE.findall(self._path)
