@@ -36,6 +36,12 @@ def test_every_page_is_listed_once_and_a_broken_schema_costs_no_other_tool(box):
     assert "properties.a.type" in box.left_out["s.broken"]
 
 
+def test_a_tool_that_the_sdk_would_refuse_costs_no_other_tool(scripted):
+    with Toolbox([scripted.entry("sloppy", connect_timeout=9)]) as box:
+        assert set(box) == {*NAMES, "s.bare", "s.untyped"}
+        assert set(box.left_out) == {"s.broken", "s.listy"}
+
+
 @pytest.mark.parametrize("name", ["s.add", "s-add", "s_add"])
 def test_a_remote_tool_is_repaired_and_checked_under_any_spelling(box, through, name):
     result = through(box).call(name, "{'a': '2', b: 3}")
@@ -72,6 +78,7 @@ def test_every_block_is_kept_in_order(box):
     ("reply", "success", "shown"),
     [
         ({"content": []}, True, '{"n":1}'),
+        ({}, True, '{"n":1}'),
         ({"content": [{"type": "text", "text": "one"}]}, True, "one"),
         ({"content": [], "isError": True}, False, '{"n":1}'),
         ({"content": [{"type": "text", "text": "bad"}], "isError": True}, False, "bad"),
@@ -89,7 +96,8 @@ def test_protocol_errors_and_nonsense_are_failed_results(box):
     assert "'s' answered: on fire" in (
         box.call("s.reply", {"error": {"code": -32603, "message": "on fire"}}).error
     )
-    assert box.call("s.reply", {"content": 7}).error_kind == "failed"
+    for nonsense in ({"content": 7}, {"error": "boom"}, {"error": {"message": "no code"}}):
+        assert "not MCP during a call of 'reply', which may" in box.call("s.reply", nonsense).error
     assert box.call("s.add", {"a": 1, "b": 1}).output == "2"
 
 
@@ -123,12 +131,18 @@ def test_policies_apply_by_entry_and_by_server(scripted):
     [
         ({"include": ["add", "p*"]}, {}, ["s.add", "s.pid"]),
         ({"tools": ["*"], "disabledTools": ["*e*", "gone"]}, {}, ["s.add", "s.pid", "s.hang"]),
+        ({"excludeTools": ["*e*"], "exclude": "p*", "disabledTools": []}, {}, ["s.add", "s.hang"]),
         ({}, {"include": ["s.add", "pid"], "exclude": "s-pid"}, ["s.add"]),
     ],
 )
 def test_tools_can_be_filtered(scripted, server, entry, kept):
     with Toolbox([scripted.entry(**server) | entry]) as box:
         assert list(box) == kept
+
+
+@pytest.mark.parametrize("off", [{"disabled": "true"}, {"enabled": False}, {"isActive": False}])
+def test_a_server_that_is_switched_off_is_not_started(scripted, off):
+    assert (list(Toolbox([scripted.entry(**off)])), scripted.noted("pid")) == ([], [])
 
 
 def test_a_misspelt_filter_is_an_error(scripted):
@@ -171,6 +185,7 @@ def test_a_server_that_hangs_at_start_is_killed_with_its_children(scripted):
         ({"command": "ls", "exlude": ["a"]}, "Did you mean 'exclude'"),
         ({"command": "ls", "args": "-l"}, "args .* must be a list"),
         ({"command": "ls", "timeout": "soon"}, "timeout .* must be a number"),
+        ({"command": "ls", "persist_session": "maybe"}, "persist_session .* must be true or false"),
         ({"command": "ls", "approval": True}, "under 'policy'"),
         ({"url": "ftp://a"}, "must be http"),
         ({"url": "http://a", "type": "websocket"}, "'http' or 'sse'"),

@@ -185,6 +185,26 @@ def test_any_of_several_workers_answers_any_request(tmp_path):
             server.terminate()
 
 
+def test_text_that_is_not_unicode_does_not_end_the_server(tmp_path):
+    (tmp_path / "names.py").write_text(
+        "import toolreg\n"
+        "@toolreg.register_tool\n"
+        "def names():\n"
+        "    toolreg.report_progress(1, 2, '\\udce9')\n"
+        "    return {'files': ['caf\\udce9']}\n"
+    )
+
+    async def ignore(*report):
+        pass
+
+    async def drive():
+        arguments = ["-m", "toolreg", "serve", "--import", str(tmp_path / "names.py")]
+        async with Client(StdioServerParameters(command=sys.executable, args=arguments)) as client:
+            return await client.call_tool("names", progress_callback=ignore)
+
+    assert asyncio.run(drive()).structured_content == {"files": ["caf?"]}
+
+
 def test_remote_tools_and_the_hosts_keywords_can_be_served(tmp_path):
     def whoami(user: Inject[str]):
         return user

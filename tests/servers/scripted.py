@@ -22,6 +22,12 @@ PAGES = {
     "2": ({"die": ANY, "hang": ANY, "ignore": ANY, "env": ANY}, "3"),
     "3": ({"broken": {"type": "object", "properties": {"a": {"type": "nonsense"}}}}, "2"),
 }
+SLOPPY = [
+    {"name": "bare"},
+    {"name": "untyped", "inputSchema": {}, "outputSchema": {"type": "array"}},
+    {"name": "listy", "inputSchema": {"type": "array"}},
+    {"inputSchema": ANY},
+]
 
 
 def note(*words):
@@ -56,6 +62,8 @@ def answer(method, params):
     if method == "tools/list":
         schemas, cursor = PAGES[params.get("cursor")]
         tools = [{"name": k, "description": k, "inputSchema": v} for k, v in schemas.items()]
+        if "sloppy" in flags:
+            tools += SLOPPY
         return {"tools": tools, "nextCursor": cursor}
     return call(params["name"], params.get("arguments", {}))
 
@@ -79,7 +87,7 @@ for line in sys.stdin:
     if request["method"] == "server/discover":
         if "early" in flags:
             sys.exit("ValidationError: input_value='server/discover'")
-        reply = {"error": {"code": -32601, "message": "Method not found"}}
+        reply = {"error": "what?" if "sloppy" in flags else {"code": -32601, "message": "No."}}
     elif (result := answer(request["method"], request.get("params") or {})) is None:
         continue
     else:

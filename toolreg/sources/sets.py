@@ -40,8 +40,8 @@ class Filter:
     """Names or patterns such as `read_*`. An empty `include` chooses nothing."""
 
     def __init__(self, include: Any = None, exclude: Any = None) -> None:
-        self._include = None if include is None else _patterns(include, "include")
-        self._exclude = _patterns(exclude or (), "exclude")
+        self._include = None if include is None else patterns(include, "include")
+        self._exclude = patterns(exclude or (), "exclude")
 
     def allows(self, *names: str) -> bool:
         """Whether the tool that goes by these names is chosen."""
@@ -62,11 +62,11 @@ class Filter:
                 )
 
 
-def _patterns(given: Any, key: str) -> list[str]:
-    patterns = [given] if isinstance(given, str) else given
-    if not isinstance(patterns, list | tuple | set) or not all(type(p) is str for p in patterns):
+def patterns(given: Any, key: str) -> list[str]:
+    listed = [given] if isinstance(given, str) else given
+    if not isinstance(listed, list | tuple | set) or not all(type(p) is str for p in listed):
         raise ToolConfigError(f"{key!r} must be a list of names, got {clip(repr(given))}.")
-    return list(patterns)
+    return list(listed)
 
 
 def _matches(pattern: str, names: Iterable[str]) -> bool:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import mimetypes
 import os
+import sys
 from contextlib import suppress
 
 import mcp_types as types
 
 from toolreg.formats.media import Media, media_of
 from toolreg.messages import ContentItem, ToolResult
+from toolreg.rendering import Flattener
 
 
 def as_outcome(result: ToolResult) -> types.CallToolResult:
@@ -19,8 +21,15 @@ def as_outcome(result: ToolResult) -> types.CallToolResult:
     blocks = [_block(part, position) for position, part in enumerate(parts)]
     outcome = types.CallToolResult(content=blocks, is_error=not result.success)
     if result.structured_output is not None:  # Set to null, it would be the result itself.
-        outcome.structured_content = result.structured_output
+        outcome.structured_content = Flattener(sys.maxsize, sendable).flatten(
+            result.structured_output
+        )
     return outcome
+
+
+def sendable(text: str) -> str:
+    """A lone surrogate, as in an undecodable file name, would end the SDK's writer."""
+    return text.encode(errors="replace").decode()
 
 
 def _block(part: ContentItem, position: int) -> types.ContentBlock:
@@ -31,13 +40,13 @@ def _block(part: ContentItem, position: int) -> types.ContentBlock:
             return types.AudioContent(data=media.base64, mime_type=media.mime_type)
         return types.EmbeddedResource(resource=_resource(media, f"toolreg://result/{position}"))
     if part.text is None and "://" in part.value[:100] and not part.value.startswith("data:"):
-        place = part.value.partition("?")[0]
+        place = sendable(part.value).partition("?")[0]
         return types.ResourceLink(
-            uri=part.value,
+            uri=sendable(part.value),
             name=os.path.basename(place) or part.type,
             mime_type=mimetypes.guess_type(place)[0],
         )
-    return types.TextContent(text=str(part))
+    return types.TextContent(text=sendable(str(part)))
 
 
 def _resource(media: Media, uri: str) -> types.TextResourceContents | types.BlobResourceContents:

@@ -14,7 +14,7 @@ from mcp import MCPError
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from toolreg.adapters.mcp.content import as_outcome
+from toolreg.adapters.mcp.content import as_outcome, sendable
 from toolreg.progress import listener
 from toolreg.toolbox.box import Toolbox
 
@@ -26,7 +26,7 @@ def to_mcp(toolbox: Toolbox, name: str = "toolreg", **context: Any) -> Server[An
 
     The toolbox stays the caller's to close. All clients share its tools, and their state.
     """
-    listing = types.ListToolsResult(tools=[_offer(toolbox, own) for own in toolbox._offered])
+    listing = types.ListToolsResult(tools=[_offer(toolbox, own) for own in toolbox._offered()])
     schemas = {tool.name: tool.input_schema for tool in listing.tools}
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -51,7 +51,7 @@ def to_mcp(toolbox: Toolbox, name: str = "toolreg", **context: Any) -> Server[An
 
 
 def _offer(toolbox: Toolbox, name: str) -> types.Tool:
-    tool = toolbox._offered[name]
+    tool = toolbox._offered()[name]
     # The handshake era takes only objects as a property's schema.
     properties: dict[str, Any] = {
         key: ({} if child else {"not": {}}) if isinstance(child, bool) else child
@@ -84,7 +84,9 @@ async def _relaying_progress(
 
     def tell(done: float, total: float | None, message: str | None) -> None:
         with suppress(RuntimeError):  # An abandoned thread may outlive the loop.
-            loop.call_soon_threadsafe(reports.put_nowait, (done, total, message and mask(message)))
+            loop.call_soon_threadsafe(
+                reports.put_nowait, (done, total, message and sendable(mask(message)))
+            )
 
     sender, token = asyncio.create_task(relay()), listener.set(tell)
     try:

@@ -18,7 +18,7 @@ from toolreg.messages import ContentItem, ToolResult
 from toolreg.rendering import compact
 from toolreg.runtime.closing import Closing
 from toolreg.runtime.hosts import ASYNC, Host
-from toolreg.runtime.policy import SECONDS
+from toolreg.runtime.policy import FLAG, SECONDS
 from toolreg.runtime.secrets import keep_masked
 from toolreg.sources.remote import RemoteTool, ToolInfo
 from toolreg.sources.sets import Filter
@@ -59,9 +59,9 @@ class McpClient(Closing):
             raise self._fault("protocol", "'auto' or 'legacy'", protocol)
         self._protocol = protocol
         self._filter = Filter(include, exclude)
-        self._persistent = persist_session
-        self._timeout = self._seconds("timeout", timeout)
-        self._connect_timeout = self._seconds("connect_timeout", connect_timeout)
+        self._persistent = self._read("persist_session", FLAG, persist_session)
+        self._timeout = self._read("timeout", SECONDS, timeout)
+        self._connect_timeout = self._read("connect_timeout", SECONDS, connect_timeout)
         self._listing: list[ToolInfo] | None = None
         self._sessions: dict[int, Session] = {}  # By process: a forked child needs its own.
         self._lock = threading.Lock()
@@ -95,11 +95,7 @@ class McpClient(Closing):
             if self._listing is None or refresh:
                 tools = await session.list_tools()
                 self._filter.check([tool.name for tool in tools], f"The server {self.alias!r}")
-                self._listing = [
-                    ToolInfo(self.alias, tool.name, tool.description or "", tool.input_schema)
-                    for tool in tools
-                    if self._filter.allows(tool.name)
-                ]
+                self._listing = [tool for tool in tools if self._filter.allows(tool.name)]
             return self._listing
 
         return self._start(listing)
@@ -127,10 +123,10 @@ class McpClient(Closing):
             f"got {clip(repr(value))}."
         )
 
-    def _seconds(self, key: str, value: Any) -> float:
-        expected, read = SECONDS
-        with suppress(TypeError, ValueError):
-            return float(read(value))
+    def _read(self, key: str, kind: tuple[str, Callable[[Any], Any]], value: Any) -> Any:
+        expected, read = kind
+        with suppress(AttributeError, KeyError, TypeError, ValueError):
+            return read(value)
         raise self._fault(key, expected, value)
 
     def _texts(self, key: str, values: Mapping[str, Any] | None) -> dict[str, str]:

@@ -14,6 +14,7 @@ from mcp import Client
 from toolreg.bridge import start_on_connections
 from toolreg.errors import ServiceTimeout, ToolServiceError, clip, describe
 from toolreg.markers import masked
+from toolreg.sources.mcp.leniency import lenient
 from toolreg.sources.mcp.link import Link
 
 _open: set[Connection] = set()
@@ -55,7 +56,11 @@ class Connection:
         try:
             # A result that breaks its output schema is still the outcome of work that was done.
             async with Client(
-                self.link.open(), mode=self.link.protocol, validate_tool_results=False, cache=None
+                self.link.open(),
+                mode=self.link.protocol,
+                validate_tool_results=False,
+                cache=None,
+                middleware=[lenient],
             ) as self._client:
                 self._scope.deadline = math.inf
                 self._settled.set()

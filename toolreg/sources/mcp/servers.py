@@ -15,18 +15,20 @@ from toolreg.errors import ToolConfigError, report
 from toolreg.importing import base_folder
 from toolreg.runtime.policy import FLAG
 from toolreg.sources.mcp.clients import HttpClient, McpClient, StdioClient
+from toolreg.sources.sets import patterns
 
-_SHARED = ("include", "exclude", "persist_session", "timeout", "connect_timeout", "protocol")
+_SHARED = ("include", "persist_session", "timeout", "connect_timeout", "protocol")
 _SPELLINGS = {
     **dict.fromkeys(("serverUrl", "httpUrl", "baseUrl"), "url"),
     **dict.fromkeys(("transport", "transportType"), "type"),
     **dict.fromkeys(("tools", "includeTools", "allowedTools", "enabledTools"), "include"),
-    **dict.fromkeys(("excludeTools", "disabledTools"), "exclude"),
     "sse_read_timeout": "timeout",
 }
+_EXCLUSIONS = ("exclude", "excludeTools", "disabledTools")
 _KEYS = (
     *("command", "args", "env", "cwd", "url", "headers", "type", "disabled", "enabled", "policy"),
     *_SHARED,
+    *_EXCLUSIONS,
     *_SPELLINGS,
 )
 _TRANSPORTS: dict[str, Any] = {"": None, "http": "streamable-http", "sse": "sse"}
@@ -37,7 +39,8 @@ _LONGEST_IN_SECONDS = 3600
 def is_disabled(server: Any) -> bool:
     read = FLAG[1]
     with suppress(AttributeError, KeyError):
-        return bool(read(server.get("disabled", False)) or not read(server.get("enabled", True)))
+        is_on = read(server.get("enabled", server.get("isActive", True)))
+        return bool(read(server.get("disabled", False)) or not is_on)
     return False
 
 
@@ -71,10 +74,10 @@ def _respelled(server: Any) -> dict[str, Any]:
 
 def _client(alias: str, server: dict[str, Any]) -> McpClient:
     options = {key: server[key] for key in _SHARED if key in server}
-    if isinstance(timeout := options.get("timeout"), int | float) and timeout > _LONGEST_IN_SECONDS:
-        options["timeout"] = timeout / 1000
-    if isinstance(options.get("persist_session"), str):
-        options["persist_session"] = options["persist_session"].lower() in ("true", "yes", "on")
+    options["exclude"] = [p for key in _EXCLUSIONS for p in patterns(server.get(key) or (), key)]
+    with suppress(KeyError, TypeError, ValueError):  # The client names what is wrong with it.
+        if (timeout := float(options["timeout"])) > _LONGEST_IN_SECONDS:
+            options["timeout"] = timeout / 1000
     if bool(server.get("command")) == bool(server.get("url")):
         raise ValueError("a server needs either a 'command' or a 'url'.")
     if url := server.get("url"):

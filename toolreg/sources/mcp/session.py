@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from mcp import Client, MCPError
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 from mcp_types import INVALID_PARAMS, Tool
+from pydantic import ValidationError
 
 from toolreg.errors import ToolArgumentError, ToolServiceError
 from toolreg.markers import masked
@@ -17,7 +18,9 @@ from toolreg.messages import ToolResult
 from toolreg.progress import listener
 from toolreg.sources.mcp.connection import Connection, cause_of
 from toolreg.sources.mcp.content import as_result
+from toolreg.sources.mcp.leniency import schema_of
 from toolreg.sources.mcp.link import Link
+from toolreg.sources.remote import ToolInfo
 
 T = TypeVar("T")
 
@@ -32,7 +35,7 @@ class Session:
         self._connect_timeout = connect_timeout
         self._connections: list[Connection] = []
 
-    async def list_tools(self) -> list[Tool]:
+    async def list_tools(self) -> list[ToolInfo]:
         async def every_page(client: Client) -> list[Tool]:
             tools: dict[str, Tool] = {}
             cursors: list[str | None] = [None]
@@ -44,7 +47,10 @@ class Session:
                         return list(tools.values())
                     cursors.append(page.next_cursor)
 
-        return await self._use(every_page, "listing its tools", self._connect_timeout)
+        return [
+            ToolInfo(self._link.alias, tool.name, tool.description or "", schema_of(tool))
+            for tool in await self._use(every_page, "listing its tools", self._connect_timeout)
+        ]
 
     async def call(self, name: str, arguments: dict[str, Any], timeout: float) -> ToolResult:
         tell = listener.get()
@@ -80,6 +86,8 @@ class Session:
             except ConnectionClosedError:
                 connection.retired = True
                 raise connection.failure(f"dropped the connection during {what}") from None
+            except ValidationError:
+                raise connection.failure(f"sent a reply that is not MCP during {what}") from None
             except asyncio.CancelledError:
                 connection.suspect = True
                 raise

@@ -22,7 +22,7 @@ import anyio
 from anyio.abc import ObjectSendStream
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
-from mcp_types import jsonrpc_message_adapter
+from mcp_types import JSONRPCResponse, jsonrpc_message_adapter
 
 from toolreg.errors import ToolError, clip
 from toolreg.markers import masked
@@ -124,13 +124,18 @@ class _Child(asyncio.SubprocessProtocol, ObjectSendStream[SessionMessage]):
             self._end()
 
     def _deliver(self, line: bytearray) -> None:
+        data: Any = None
         try:
             # Python's parser, unlike pydantic's, reads the half emoji that cut-off text ends in.
             data = json.loads(line.decode("utf-8-sig", errors="replace"))
             message = jsonrpc_message_adapter.validate_python(data, by_name=False)
         except (ValueError, RecursionError):
             self._log(line)
-            return
+            match data:  # A malformed reply fails its call now, as an empty one does.
+                case {"jsonrpc": "2.0", "id": int(number)} if "method" not in data:
+                    message = JSONRPCResponse(jsonrpc="2.0", id=number, result={})
+                case _:
+                    return
         with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
             self._inbox.send_nowait(SessionMessage(message))
 
