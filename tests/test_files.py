@@ -62,6 +62,18 @@ def test_instances_have_their_own_folders_which_close_removes(tmp_path):
     assert [os.path.exists(folder) for folder in folders] == [False, False, True]
 
 
+def test_a_tools_edit_lasts_until_the_source_changes(serve, tmp_path):
+    (source := tmp_path / "a b.txt").write_text("one")
+    tool, files = Reader({"allow_private": True}), [source.as_uri(), f"{serve(hello).url}/b.txt"]
+    assert tool.call({}, files=files) == {"a b.txt": "one", "b.txt": "hello"}
+    for name in ("a b.txt", "b.txt"):
+        Path(tool.work_dir, name).write_text("edited")
+    assert tool.call({}, files=files) == {"a b.txt": "edited", "b.txt": "edited"}
+    source.write_text("second")
+    Path(tool.work_dir, "b.txt").unlink()
+    assert tool.call({}, files=files) == {"a b.txt": "second", "b.txt": "hello"}
+
+
 def test_a_missing_file_fails_the_call_by_name():
     with pytest.raises(ToolError, match=r"nowhere\.txt.*No such file"):
         Reader().call({}, files=["nowhere.txt"])
@@ -85,6 +97,12 @@ def test_loopback_is_refused_however_it_is_spelled(serve, host):
     with pytest.raises(ToolError, match="allow_private"):
         Reader().call({}, files=[f"http://{host}:{server.server_port}/"])
     assert server.requests == []
+
+
+def test_a_name_with_no_address_is_an_ordinary_failure(monkeypatch):
+    monkeypatch.setattr("socket.getaddrinfo", lambda *args, **kwargs: [])  # As Qwen-Agent's can.
+    with pytest.raises(ToolError, match="has no address"):
+        fetch("http://only-ipv6.test/")
 
 
 def test_the_address_is_checked_after_each_redirect(serve):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,16 @@ def unlinked(folder: Path, *parts: str) -> Path:
             "real place in the tool's settings."
         )
     return place
+
+
+def path_or_url(source: str | os.PathLike[str]) -> str:
+    """A `file:` URL as its path, and anything else as it is."""
+    name = os.fspath(source)
+    if local := re.match(r"(?i)file://(localhost)?(?=/)", name):
+        from urllib.request import url2pathname
+
+        return url2pathname(name[local.end() :])
+    return name
 
 
 def cannot_read(name: str, cause: str) -> ToolError:

@@ -17,6 +17,8 @@ from toolreg.runtime.secrets import Masker
 if TYPE_CHECKING:
     import requests
 
+    from toolreg.net.service import Service
+
 _MAX_REPLY_BYTES = 64 * 1024 * 1024
 _SAMPLING = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop")
 _TYPED: dict[str, tuple[str, Callable[[Any], Any]]] = {
@@ -53,10 +55,10 @@ class ChatClient:
         )
 
     @cached_property
-    def _session(self) -> requests.Session:
-        import requests
+    def _service(self) -> Service:
+        from toolreg.net.service import Service
 
-        return requests.Session()
+        return Service()
 
     def chat(self, messages: list[Message], tools: list[dict[str, Any]], stream: bool) -> Any:
         from toolreg.net import http
@@ -73,7 +75,9 @@ class ChatClient:
         )
         masker = Masker(headers)
         with _masked(masker):
-            response = http.post_json(self._session, url, body, headers, llm.get("timeout", 600))
+            response = http.post_json(
+                self._service.session(), url, body, headers, llm.get("timeout", 600)
+            )
             if stream and "json" not in response.headers.get("Content-Type", ""):
                 return _chunks(response, masker)
             with response, http.network_errors(url):
@@ -86,8 +90,8 @@ class ChatClient:
                 ) from None
 
     def close(self) -> None:
-        if "_session" in vars(self):
-            self._session.close()
+        if "_service" in vars(self):
+            self._service.close()
 
 
 def _chunks(response: requests.Response, masker: Masker) -> Iterator[Any]:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import functools
 import inspect
+import io
 import os
 import threading
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from toolreg.base import BaseTool, keywords_of
 from toolreg.bridge import run_in_thread
 from toolreg.errors import ToolError
+from toolreg.paths import open_regular, path_or_url, resolved
 
 _naming = threading.Lock()
 
@@ -77,7 +80,7 @@ class BaseToolWithFileAccess(BaseTool):
         staged = _Staged([files] if isinstance(files, str | os.PathLike) else files)
         staged.owner = self
         os.makedirs(self.work_dir, exist_ok=True)
-        for source in map(os.fspath, staged):
+        for source in map(path_or_url, staged):
             try:
                 self._bring(source)
             except OSError as error:
@@ -85,48 +88,41 @@ class BaseToolWithFileAccess(BaseTool):
         return staged
 
     def _bring(self, source: str) -> None:
-        import shutil
         from urllib.parse import unquote, urlsplit
 
-        is_url = "://" in source
-        if not is_url:
-            source = os.path.abspath(os.path.expanduser(source))
-            if os.path.realpath(os.path.dirname(source)) == os.path.realpath(self.work_dir):
-                os.stat(source)
-                return
-        # Written beside its place and then moved, so a link that is there is never followed.
-        partial = os.path.join(self.work_dir, f".{os.urandom(8).hex()}.part")
-        try:
-            if is_url:
-                with open(partial, "xb") as file:
-                    file.write(self._download(source))
-            elif self._is_below(source):
-                self._copy_from_below(source, partial)
-            else:
-                shutil.copyfile(source, partial)
-            name = unquote(urlsplit(source).path) if is_url else source
-            os.replace(partial, os.path.join(self.work_dir, self._name_for(source, name)))
-        finally:
-            if os.path.lexists(partial):
-                os.remove(partial)
+        if "://" in source:
+            content = self._download(source)
+            self._keep(io.BytesIO(content), source, unquote(urlsplit(source).path), hash(content))
+            return
+        path, folder = Path(os.path.abspath(os.path.expanduser(source))), resolved(self.work_dir)
+        status = path.stat()
+        if resolved(path.parent) == folder:
+            return
+        # What runs in the folder can turn any file below it into a link, at any moment.
+        is_below, place = folder in map(resolved, path.parents), resolved(path)
+        if is_below and not place.is_relative_to(folder):
+            raise ToolError(f"The file {source!r} is a link that leads out of the work folder.")
+        with open_regular(place, source) as file:
+            version = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+            self._keep(file, str(path), str(path), version)
 
-    def _is_below(self, source: str) -> bool:
-        from pathlib import Path
-
-        from toolreg.paths import resolved
-
-        return resolved(self.work_dir) in map(resolved, Path(source).parents)
-
-    def _copy_from_below(self, source: str, target: str) -> None:
-        """What runs in the folder can turn any file below it into a link, at any moment."""
+    def _keep(self, content: BinaryIO, source: str, name: str, version: object) -> None:
+        """A copy that the tool may have edited is replaced only when its source has changed."""
         import shutil
 
-        from toolreg.paths import open_regular, resolved
-
-        if not (place := resolved(source)).is_relative_to(resolved(self.work_dir)):
-            raise ToolError(f"The file {source!r} is a link that leads out of the work folder.")
-        with open_regular(place, source) as original, open(target, "xb") as copy:
-            shutil.copyfileobj(original, copy)
+        target = Path(self.work_dir, self._name_for(source, name))
+        versions: dict[str, object] = vars(self).setdefault("_versions", {})
+        if versions.get(source) == version and not target.is_symlink() and target.is_file():
+            return
+        # Written beside its place and then moved, so a link that is there is never followed.
+        partial = target.with_name(f".{os.urandom(8).hex()}.part")
+        try:
+            with open(partial, "xb") as file:
+                shutil.copyfileobj(content, file)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+        versions[source] = version
 
     def _download(self, url: str) -> bytes:
         from toolreg.net.fetch import fetch

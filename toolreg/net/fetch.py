@@ -8,6 +8,7 @@ import socket
 import threading
 import time
 from collections.abc import Sequence
+from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -87,26 +88,31 @@ class _GuardedAdapter(HTTPAdapter):
 
     def _connect(self, host: str, port: int) -> socket.socket:
         host = host.strip("[]")
-        lookup = start_thread(
-            lambda: socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), blocking=True
-        )
-        addresses = [str(found[4][0]) for found in lookup.result(self._remaining())]
+        addresses = self._addresses(host, port)
         for address in addresses:
             if not is_allowed(address, self._allow_private):
                 raise ToolError(
                     f"Refused to fetch from {clip(host)}: it is a loopback, private or link-local "
                     "address, and allow_private is not set for it."
                 )
+        failure = OSError(0, "the name has no address")
         for address in addresses:
             try:
                 connected = socket.create_connection((address, port), self._remaining())
-            except OSError:
-                if address is addresses[-1]:
-                    raise
+            except OSError as error:
+                failure = error
             else:
                 self._sockets.append(connected.dup())  # TLS takes the original over.
-                break
-        return connected
+                return connected
+        raise failure
+
+    def _addresses(self, host: str, port: int) -> list[str]:
+        with contextlib.suppress(ValueError):
+            return [str(ip_address(host))]
+        lookup = start_thread(
+            lambda: socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), blocking=True
+        )
+        return [str(found[4][0]) for found in lookup.result(self._remaining())]
 
     def _remaining(self) -> float:
         if (remaining := self._deadline - time.monotonic()) <= 0:

@@ -86,7 +86,8 @@ def network_errors(url: str) -> Iterator[None]:
         while inner := root.__cause__ or root.__context__:
             root = inner
         cause = getattr(root, "strerror", None) or type(root).__name__
-        kind = ServiceTimeout if isinstance(root, TimeoutError) else ToolServiceError
+        is_late = isinstance(error, requests.Timeout) or isinstance(root, TimeoutError)
+        kind = ServiceTimeout if is_late else ToolServiceError
         # The error itself is not kept: it holds the request, keys and all.
         dropped = isinstance(error, requests.ConnectionError | ProtocolError | ConnectionError)
         stand_in = ConnectionError(cause) if dropped else None

@@ -67,7 +67,7 @@ class Service:
         self, method: str, url: str, headers: Any, content: dict[str, Any], deadline: float
     ) -> Reply:
         for _ in range(MAX_REDIRECTS + 1):
-            with self._session().request(
+            with self.session().request(
                 method,
                 url,
                 headers=headers,
@@ -103,7 +103,7 @@ class Service:
             timeout=max(deadline - time.monotonic(), 0.001),
         )
 
-    def _session(self) -> requests.Session:
+    def session(self) -> requests.Session:
         return self._sessions.get(os.getpid()) or self._sessions.setdefault(os.getpid(), _Session())
 
     def close(self) -> None:

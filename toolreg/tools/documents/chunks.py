@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
+from toolreg.kinds.settings import Count, settings_as
 from toolreg.tools.documents.model import Document
 
 #: Weights are in quarters of a token, so that they add up exactly.
@@ -16,6 +18,22 @@ _BREAKS = [
     re.compile(f".*(?:{pattern})", re.DOTALL)
     for pattern in (r"[.!?]\s|[\u3002\uff01\uff1f]", r"\n", r"[\s\u3001\uff0c\uff1b]")
 ]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    max_ref_token: Count = 20_000
+    parser_page_size: Count = 500
+
+    @property
+    def chunk(self) -> int:
+        """No chunk is larger than the budget, so the best one always fits whole."""
+        return min(self.max_ref_token, self.parser_page_size)
+
+    def for_call(self, keywords: Mapping[str, Any], tool: str) -> Sizes:
+        """A call's keywords win over the settings."""
+        given = {f.name: keywords.get(f.name, getattr(self, f.name)) for f in fields(Sizes)}
+        return settings_as(Sizes, given, tool)
 
 
 class Chunk(NamedTuple):

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from toolreg.kinds.settings import Count, Seconds
-from toolreg.paths import cannot_read, confine, open_regular, resolved, unlinked
+from toolreg.paths import cannot_read, confine, open_regular, path_or_url, resolved, unlinked
 from toolreg.tools.base import workspace
 from toolreg.tools.documents.cache import recall, remember
 from toolreg.tools.documents.model import Document
@@ -20,7 +19,6 @@ from toolreg.tools.documents.text import Encoding
 
 #: Part of every digest. Raise it when a reader's output changes, so that no older parse is used.
 _READERS = 2
-_LOCAL_URL = re.compile(r"file://(localhost)?(?=/)", re.IGNORECASE)
 
 Source = str | os.PathLike[str]
 
@@ -60,7 +58,7 @@ class Library:
         Raises:
             ToolError: With the file's name and the cause.
         """
-        name, encoding = _path_or_url(source), self._settings.encoding
+        name, encoding = path_or_url(source), self._settings.encoding
         if is_url(name):
             content, name, content_type = self._download(name)
         else:
@@ -112,19 +110,10 @@ class Library:
         return reply.content, reply.url, reply.content_type
 
 
-def _path_or_url(source: Source) -> str:
-    name = os.fspath(source)
-    if local := _LOCAL_URL.match(name):
-        from urllib.request import url2pathname
-
-        return url2pathname(name[local.end() :])
-    return name
-
-
 def _among(name: str, files: Source | Iterable[Source] | None) -> Path | None:
     """The host's file that a model means, by its path or else by its name alone."""
     given = [files] if isinstance(files, str | os.PathLike) else files or ()
-    paths = [path for path in map(_path_or_url, given) if not is_url(path)]
+    paths = [path for path in map(path_or_url, given) if not is_url(path)]
     same = [path for path in paths if os.path.abspath(path) == os.path.abspath(name)]
     meant = same or [path for path in paths if file_name(path) == name]
     return Path(meant[0]).expanduser().absolute() if len(set(meant)) == 1 else None

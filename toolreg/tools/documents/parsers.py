@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
 from toolreg.errors import ToolConfigError
-from toolreg.kinds.settings import Count, settings_as
 from toolreg.tools.base import BuiltIn
-from toolreg.tools.documents.chunks import chunk_document, count_tokens
+from toolreg.tools.documents.chunks import Sizes, chunk_document, count_tokens
 from toolreg.tools.documents.library import Library, LibrarySettings
 from toolreg.tools.documents.model import Document
 
@@ -17,13 +15,7 @@ _FORMATS = "PDF, DOCX, PPTX, XLSX, CSV, TSV, TXT, Markdown or HTML"
 
 
 @dataclass(frozen=True)
-class _Sizes:
-    max_ref_token: Count = 20_000
-    parser_page_size: Count = 500
-
-
-@dataclass(frozen=True)
-class _ChunkingSettings(_Sizes, LibrarySettings):
+class _ChunkingSettings(Sizes, LibrarySettings):
     pass
 
 
@@ -92,9 +84,7 @@ class DocParser(_Parser):
     _settings: _ChunkingSettings
 
     def call(self, params: Any, **kwargs: Any) -> dict[str, Any]:
-        names = [field.name for field in dataclasses.fields(_Sizes)]
-        given = {name: kwargs.get(name, getattr(self._settings, name)) for name in names}
-        sizes = settings_as(_Sizes, given, self.name)
+        sizes = self._settings.for_call(kwargs, self.name)
         url, document = self._load(params, kwargs.get("files"))
         texts = [document.text]
         if count_tokens(texts[0]) > sizes.max_ref_token:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Annotated, Any, Literal, NamedTuple
@@ -15,10 +15,9 @@ from toolreg.index.fusion import fuse
 from toolreg.index.terms import query_terms
 from toolreg.index.vectors import VECTOR_SCHEMA, Embedder, EmbeddingFunction, VectorTable
 from toolreg.index.words import WordIndex
-from toolreg.kinds.settings import Count, settings_as
 from toolreg.paths import unlinked
 from toolreg.tools.base import BuiltIn, workspace
-from toolreg.tools.documents.chunks import Chunk
+from toolreg.tools.documents.chunks import Chunk, Sizes
 
 Searchers = Annotated[
     Sequence[Literal["keyword_search", "vector_search", "hybrid_search", "front_page_search"]],
@@ -32,17 +31,6 @@ QUERY = {"type": "string", "description": "What to look for, in the documents' l
 _VECTOR_CACHE = Format("vector cache", b"TRvc", 1, VECTOR_SCHEMA)
 #: How many of a document's first chunks are its front page.
 _FRONT_PAGE = 2
-
-
-@dataclass(frozen=True)
-class Sizes:
-    max_ref_token: Count = 20_000
-    parser_page_size: Count = 500
-
-    @property
-    def chunk(self) -> int:
-        """No chunk is larger than the budget, so the best one always fits whole."""
-        return min(self.max_ref_token, self.parser_page_size)
 
 
 @dataclass(frozen=True)
@@ -82,13 +70,6 @@ class Searching(BuiltIn):
     def _check_ready(self) -> None:
         if "vector_search" in self._searchers:
             self._embedder.check_ready()
-
-    def _sizes(self, keywords: Mapping[str, Any]) -> Sizes:
-        """A call's keywords win over the settings."""
-        given = {
-            f.name: keywords.get(f.name, getattr(self._settings, f.name)) for f in fields(Sizes)
-        }
-        return settings_as(Sizes, given, self.name)
 
     def _search(
         self, query: str, documents: Sequence[tuple[str, list[Chunk]]], budget: int

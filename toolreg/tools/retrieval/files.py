@@ -50,7 +50,10 @@ class Retrieval(Searching):
         return Checker(self._schema | {"required": ["query"]}, self.name)
 
     def call(self, params: Any, files: Any = None, **kwargs: Any) -> Results:
-        given, sizes = self._verify_json_format_args(params), self._sizes(kwargs)
+        given, sizes = (
+            self._verify_json_format_args(params),
+            self._settings.for_call(kwargs, self.name),
+        )
         listed = [files] if isinstance(files, str | os.PathLike) else files or ()
         attached = [os.fspath(file) for file in listed]
         if "files" not in given and not attached:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from toolreg.errors import ToolConfigError
-from toolreg.tools.documents.chunks import Chunk, chunk_document
+from toolreg.tools.documents.chunks import Chunk, Sizes, chunk_document
 from toolreg.tools.documents.model import Document
 from toolreg.tools.documents.text import blocks_of
 from toolreg.tools.retrieval.base import (
@@ -15,7 +15,6 @@ from toolreg.tools.retrieval.base import (
     HybridSettings,
     Results,
     Searching,
-    Sizes,
 )
 
 
@@ -25,7 +24,10 @@ class _Searcher(Searching):
 
     def call(self, params: Any, docs: Any = None, **kwargs: Any) -> Results:
         """`docs` is a list. Each is a text, a list of its parts, or a result of `doc_parser`."""
-        query, sizes = self._verify_json_format_args(params)["query"], self._sizes(kwargs)
+        query, sizes = (
+            self._verify_json_format_args(params)["query"],
+            self._settings.for_call(kwargs, self.name),
+        )
         given = [docs] if isinstance(docs, str | Mapping) else docs or ()
         documents = [self._chunked(doc, number, sizes.chunk) for number, doc in enumerate(given)]
         return self._search(query, documents, sizes.max_ref_token)
