@@ -21,7 +21,7 @@ from toolreg.bridge import Job, start_thread
 from toolreg.errors import ToolConfigError, ToolError, clip, describe, needing
 from toolreg.runtime import travel
 from toolreg.runtime.hosts import Host
-from toolreg.runtime.process import Pool
+from toolreg.runtime.pool import Pool
 from toolreg.runtime.ray_actor import ToolWorker
 from toolreg.runtime.worker import Worker, WorkerDied
 
