@@ -1,6 +1,7 @@
 """Declare a tool once, name it in a config, and run it safely behind any model."""
 
-from toolreg.agent.loop import Agent, Assistant
+from typing import TYPE_CHECKING
+
 from toolreg.base import BaseTool
 from toolreg.errors import (
     DuplicateToolError,
@@ -12,21 +13,45 @@ from toolreg.errors import (
     ToolServiceError,
     ToolTimeoutError,
 )
-from toolreg.formats.streams.assembler import StreamAssembler
-from toolreg.kinds.files import BaseToolWithFileAccess
+from toolreg.importing import lazily
 from toolreg.kinds.function import FunctionWrapper, PythonTool
-from toolreg.kinds.rest.auth import BearerAuthenticator
-from toolreg.kinds.typed import Tool
 from toolreg.markers import Inject, Secret, Setting
 from toolreg.messages import ContentItem, ToolCall, ToolResult
-from toolreg.progress import report_progress
 from toolreg.registry.catalogue import TOOL_REGISTRY
 from toolreg.registry.decorators import register_tool, tool
-from toolreg.runtime.observers import AuditLog, CallEvent, LoggingObserver
-from toolreg.runtime.otel import OpenTelemetryObserver
-from toolreg.sources.function_tool import FunctionTool
 from toolreg.toolbox.box import Toolbox
-from toolreg.toolbox.registry import ToolRegistry, get_registry
+
+if TYPE_CHECKING:
+    from toolreg.agent.loop import Agent, Assistant
+    from toolreg.formats.streams.assembler import StreamAssembler
+    from toolreg.kinds.files import BaseToolWithFileAccess
+    from toolreg.kinds.rest.auth import BearerAuthenticator
+    from toolreg.kinds.typed import Tool
+    from toolreg.progress import report_progress
+    from toolreg.runtime.observers import AuditLog, CallEvent, LoggingObserver
+    from toolreg.runtime.otel import OpenTelemetryObserver
+    from toolreg.sources.function_tool import FunctionTool
+    from toolreg.toolbox.registry import ToolRegistry, get_registry
+else:
+    __getattr__ = lazily(
+        __name__,
+        {
+            "Agent": ".agent.loop",
+            "Assistant": ".agent.loop",
+            "StreamAssembler": ".formats.streams.assembler",
+            "BaseToolWithFileAccess": ".kinds.files",
+            "BearerAuthenticator": ".kinds.rest.auth",
+            "Tool": ".kinds.typed",
+            "report_progress": ".progress",
+            "AuditLog": ".runtime.observers",
+            "CallEvent": ".runtime.observers",
+            "LoggingObserver": ".runtime.observers",
+            "OpenTelemetryObserver": ".runtime.otel",
+            "FunctionTool": ".sources.function_tool",
+            "ToolRegistry": ".toolbox.registry",
+            "get_registry": ".toolbox.registry",
+        },
+    )
 
 __all__ = [
     "TOOL_REGISTRY",
@@ -65,3 +90,7 @@ __all__ = [
     "report_progress",
     "tool",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from toolreg.bridge import drive, run_in_thread, run_sync
 from toolreg.errors import ToolDefinitionError
 from toolreg.messages import ToolResult
+from toolreg.schema.checker import Checker
 from toolreg.schema.dialects import standard_schema
 from toolreg.schema.reading import within_size
 from toolreg.schema.values import Limits, copy_in
 
 if TYPE_CHECKING:
     from toolreg.runtime.pipeline import Pipeline
-    from toolreg.schema.checker import Checker
 
 Context = dict[str, Any]
 """The host's keywords for one call. They never mix with the model's arguments."""
@@ -195,8 +195,6 @@ class BaseTool:
 
     @cached_property
     def _checker(self) -> Checker:
-        from toolreg.schema.checker import Checker
-
         return Checker(self._schema, self.name)
 
     @cached_property

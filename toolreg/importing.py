@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import importlib.util
 import os
 import sys
 import threading
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
@@ -36,6 +34,9 @@ def relative_to(folder: str) -> Iterator[None]:
 
 def load_file(path: str, name: str | None = None, package: str | None = None) -> ModuleType:
     """Run a Python file once, as a module of the given name or of a private one."""
+    import importlib.util
+    import zlib
+
     path = os.path.realpath(path)
     stem = os.path.basename(path.removesuffix(".py").removesuffix(f"{os.sep}__init__"))
     with _lock:
@@ -90,7 +91,9 @@ def _load(target: str, folder: str | None) -> ModuleType:
     files = (os.path.join(start, "__init__.py"), f"{start}.py")
     if path := next(filter(os.path.isfile, files), None):
         # Under its own name where that is free, so that the application's import is this one.
-        found = sys.modules.get(top) or importlib.util.find_spec(top)
+        from importlib.util import find_spec
+
+        found = sys.modules.get(top) or find_spec(top)
         if not _is_file(getattr(found, "__file__", None) or getattr(found, "origin", None), path):
             target = load_file(path).__name__ + dot + rest
     return importlib.import_module(target)
@@ -109,3 +112,16 @@ def load_object(path: str) -> Any:
             raise ToolConfigError(f"Cannot import {path!r}: there is no {attribute!r}.{hint}")
         found = getattr(found, attribute)
     return found
+
+
+def lazily(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which imports a name from its module when it is first used."""
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        found = getattr(importlib.import_module(homes[name], package), name)
+        setattr(sys.modules[package], name, found)
+        return found
+
+    return find

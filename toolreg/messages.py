@@ -15,7 +15,7 @@ from toolreg.rendering import canonical, to_data
 PartType = Literal["text", "image", "audio", "file"]
 _PART_TYPES: tuple[PartType, ...] = ("text", "image", "audio", "file")
 _MADE_UP = re.compile(r"(made\d+)_[0-9a-f]{24}")
-_PROMPT_MARKUP = re.compile(
+_PROMPT_MARKUP = (
     r"(?i:<(?=\s{0,9}/?\s{0,9}(?:tool|function=|function>|parameter[= >]|arg_|invoke"
     r"|(?:seed:)?think|[|｜]))|<(?=/s>))|\[(?=/?(?:TOOL_|THINK|INST))|✿(?=[A-Z]+✿)|`(?=``tool_call)"
     r"|(?<=Action) (?=Input\**[ \t]?:)"
@@ -37,8 +37,8 @@ def is_made_up(call_id: str) -> bool:
 
 def defuse(text: str) -> str:
     """Text that can neither close a prompt's tags nor spell a call. Other markup is untouched."""
-    return _PROMPT_MARKUP.sub(
-        lambda match: "&lt;" if match[0] == "<" else f"&#{ord(match[0])};", text
+    return re.sub(
+        _PROMPT_MARKUP, lambda match: "&lt;" if match[0] == "<" else f"&#{ord(match[0])};", text
     )
 
 

@@ -7,7 +7,18 @@ import platform
 import sys
 
 # `load` reads peak memory and starts threads from none, so it goes before the heavy ones.
-GROUPS = ["calls", "load", "hostile", "text", "remote", "search", "code", "documents", "retrieval"]
+GROUPS = [
+    "calls",
+    "load",
+    "hostile",
+    "text",
+    "peers",
+    "remote",
+    "search",
+    "code",
+    "documents",
+    "retrieval",
+]
 
 logging.getLogger("toolreg").setLevel(logging.ERROR)
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
@@ -15,7 +26,7 @@ missed = 0
 for group in sorted(sys.argv[1:] or GROUPS, key=GROUPS.index):
     print(f"\n{group}")
     for label, figure, unit, limit in importlib.import_module(f"{__package__}.{group}").measure():
-        verdict = "" if limit is None else f"{'within' if figure <= limit else 'OVER'} {limit:g}"
+        verdict = "" if limit is None else f"{'within' if figure <= limit else 'OVER'} {limit:.3g}"
         missed += verdict.startswith("OVER")
-        print(f"  {label:<52}{figure:9.2f} {unit:<8}{verdict}")
+        print(f"  {label:<58}{figure:9.2f} {unit:<8}{verdict}")
 sys.exit(bool(missed))

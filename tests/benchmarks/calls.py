@@ -4,9 +4,11 @@ import asyncio
 import json
 import time
 import timeit
+from dataclasses import dataclass
 
 from tests.support import Echo, fields
-from toolreg import Toolbox
+from toolreg import PythonTool, Toolbox, register_tool
+from toolreg.testing import isolated_registry
 
 TEXT = '{"city": "Oslo", "days": 3, "metric": true}'
 ROUNDS, CALLS = 25, 4000
@@ -31,15 +33,15 @@ class Forecast(Echo):
 
 def best(*timers):
     """Each timer's least time for one call. They take turns, so that noise meets them all alike."""
-    rounds = [[timer() / CALLS for timer in timers] for _ in range(ROUNDS)]
+    rounds = [[timer() for timer in timers] for _ in range(ROUNDS)]
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
-def timer(function):
-    return lambda: timeit.timeit(function, number=CALLS)
+def timer(function, calls=CALLS):
+    return lambda: timeit.timeit(function, number=calls) / calls
 
 
-def measure():
+def three_arguments():
     schema = fields(["city", "days"], city="string", days="integer", metric="boolean")
     box = Toolbox([forecast, report, aforecast, Forecast(schema, "class")])
     arguments = json.loads(TEXT)
@@ -49,7 +51,7 @@ def measure():
         start = time.perf_counter()
         for _ in range(CALLS):
             await box.acall("aforecast", TEXT)
-        return time.perf_counter() - start
+        return (time.perf_counter() - start) / CALLS
 
     routes = {
         "box.call, function": timer(lambda: box.call("forecast", TEXT)),
@@ -62,3 +64,51 @@ def measure():
     yield "floor, three arguments", floor * 1e6, "µs", None
     for label, seconds in zip(routes, times, strict=True):
         yield label, seconds / floor, "x floor", 3
+
+
+@dataclass
+class Item:
+    sku: str
+    quantity: int
+    price: float
+    gift: bool = False
+
+
+def order(items: list[Item]):
+    return f"{len(items)} items"
+
+
+def nested_objects():
+    text = json.dumps({"items": [vars(Item(f"A-{n}", n, 1 + n / 4)) for n in range(50)]})
+    item = fields(
+        ["sku", "quantity"], sku="string", quantity="integer", price="number", gift="boolean"
+    )
+    schema = fields(["items"], items={"type": "array", "items": item})
+    box = Toolbox([order, PythonTool(lambda items: order(items), "declared", parameters=schema)])
+    assert all(box.call(name, text).output == "50 items" for name in box)
+    floor, declared, converted = best(
+        timer(lambda: order(**json.loads(text)), 200),
+        timer(lambda: box.call("declared", text), 200),
+        timer(lambda: box.call("order", text), 200),
+    )
+    yield "floor, 50 nested objects", floor * 1e6, "µs", None
+    yield "box.call, a declared schema", declared / floor, "x floor", 2
+    yield "box.call, dataclasses", converted / floor, "x floor", 3
+
+
+def ten_of_many():
+    def building(registered):
+        with isolated_registry():
+            for number in range(registered):
+                register_tool(f"tool{number}")(lambda city, days=1: city)
+            names = [f"tool{number}" for number in range(0, registered, registered // 10)]
+            return min(timeit.repeat(lambda: Toolbox(names), number=20, repeat=10))
+
+    few, many = map(min, zip(*[(building(10), building(10_000)) for _ in range(5)], strict=True))
+    yield "a toolbox of 10, from a registry of 10,000 against 10", many / few, "x", 1.2
+
+
+def measure():
+    yield from three_arguments()
+    yield from nested_objects()
+    yield from ten_of_many()

@@ -10,6 +10,7 @@ from toolreg.rendering import compact
 from toolreg.schema.tree import Schema, inline_references, transform, types_of
 
 _ROOT_RULES = ("anyOf", "oneOf", "allOf", "not", "enum", "const", "if", "then", "else", "$ref")
+_DATA = {"required", "enum", "type", "default", "const", "examples"}
 _RULES = {
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
     *("minLength", "maxLength", "pattern", "format", "default"),
@@ -20,16 +21,18 @@ _RULES = {
 
 def portable(schema: Schema) -> Schema:
     """References written out, `items` on every array, and a plain object at the root."""
-    copy = plain_object(inline_references(schema))
-    copy.pop("$schema", None)
-    result: Schema = transform(copy, _own_copy_with_items)
+    # Most schemas have no reference, which their text shows far sooner than a walk would.
+    may_refer = '"$' in (text := compact(schema)) or '"definitions"' in text
+    plain = plain_object(inline_references(schema) if may_refer else schema)
+    result: Schema = transform(plain, _own_copy_with_items)
+    result.pop("$schema", None)
     return result
 
 
 def _own_copy_with_items(schema: Schema) -> Schema:
-    for keyword in ("required", "enum", "type", "default", "const", "examples"):
-        if isinstance(schema.get(keyword), list | dict):
-            schema[keyword] = deepcopy(schema[keyword])
+    for keyword in _DATA.intersection(schema):
+        if type(data := schema[keyword]) in (list, dict):
+            schema[keyword] = [*data] if keyword == "required" else deepcopy(data)
     if isinstance(schema.get("items"), list):
         schema["prefixItems"] = schema.pop("items")
         schema["items"] = schema.pop("additionalItems", {})

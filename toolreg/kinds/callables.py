@@ -4,44 +4,56 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 from toolreg.errors import ToolDefinitionError
 
 
-def layers(function: Any) -> Iterator[Any]:
+def layers(function: Any) -> list[Any]:
     """A callable, then what it wraps, down to the function whose source has the signature."""
-    for _ in range(100):
-        yield function
-        if isinstance(function, functools.partial):
-            function = function.func
-        elif inspect.ismethod(function):
-            function = function.__func__
-        elif hasattr(function, "__wrapped__"):
-            function = function.__wrapped__
-        elif inspect.isfunction(inner := inspect.getattr_static(type(function), "__call__", None)):
-            function = inner
-        else:
-            return
+    found = [function]
+    while len(found) < 100 and (function := _wrapped(function)) is not None:
+        found.append(function)
+    return found
+
+
+def _wrapped(function: Any) -> Any:
+    if type(function) is FunctionType:
+        return getattr(function, "__wrapped__", None)
+    if isinstance(function, functools.partial):
+        return function.func
+    if inspect.ismethod(function):
+        return function.__func__
+    if hasattr(function, "__wrapped__"):
+        return function.__wrapped__
+    inner = inspect.getattr_static(type(function), "__call__", None)
+    return inner if inspect.isfunction(inner) else None
 
 
 def innermost(function: Any) -> Any:
-    return [*layers(function)][-1]
+    return layers(function)[-1]
+
+
+def code_flags(function: Any) -> int:
+    return getattr(getattr(innermost(function), "__code__", None), "co_flags", 0)
 
 
 def named_layer(function: Any) -> Any:
     """The function, or the class of the callable object, that gives a tool its name."""
-    layer = next(layer for layer in layers(function) if not isinstance(layer, functools.partial))
-    return layer if hasattr(layer, "__name__") else type(layer)
+    while isinstance(function, functools.partial):
+        function = function.func
+    return function if hasattr(function, "__name__") else type(function)
 
 
 def is_async(function: Any) -> bool:
     """Whether calling it merely makes a coroutine. A sync wrapper may block first."""
     while isinstance(function, functools.partial):
         function = function.func
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-        type(function).__call__
+    is_object = type(function) is not FunctionType
+    return inspect.iscoroutinefunction(function) or (
+        is_object and inspect.iscoroutinefunction(type(function).__call__)
     )
 
 
@@ -78,7 +90,7 @@ def _lacks_self(function: Any) -> bool:
     owner = function.__qualname__.rpartition(".")[0]
     if not owner or owner.endswith("<locals>"):
         return False
-    chain = [*layers(function)]
+    chain = layers(function)
     code = getattr(chain[-1], "__code__", None)
     unbound = all(map(inspect.isfunction, chain))
     return bool(unbound and code and code.co_argcount and code.co_varnames[0] in ("self", "cls"))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
+import json
 import re
-import textwrap
 from typing import Any, NamedTuple
 
 _ARGUMENTS = re.compile(r"(?:Keyword |Other )?(?:Arg(?:ument)?s|Param(?:eter)?s)|Kwargs", re.I)
@@ -15,6 +15,7 @@ _SECTION = re.compile(
 )
 _ENTRY = re.compile(r"\s*(?:- )?[*`]*(\w+)[*`]*\s*(?:\(.*?\)\s*)?(?::|--?\s)(.*)", re.DOTALL)
 _NUMPY_OR_SPHINX = re.compile(r"^\w[\w ]*\n-{3,}$|^[:@](?:param|arg|key|return|raise)", re.M)
+_BLANK_LINES = re.compile(r"\n\n\n+")
 _CHOICES = re.compile(r"\s*\(choices:\s*(\[.*\])\s*\)", re.IGNORECASE)
 
 
@@ -46,12 +47,16 @@ def _read(text: str) -> Docs:
 
     if (heading := text.partition("\n")[0]).endswith(":") and _ARGUMENTS.fullmatch(heading[:-1]):
         text = re.sub(r"\n(?=\S)", "\n    ", text)  # On the first line, it lost its indentation.
-    description = re.sub(r"\n{3,}", "\n\n", _SECTION.sub(take, text))
+    description = _BLANK_LINES.sub("\n\n", _SECTION.sub(take, text))
     return Docs(description.strip(), parameters)
 
 
 def _entries(block: str) -> dict[str, str]:
-    entries = (_ENTRY.match(entry) for entry in re.split(r"\n(?=\S)", textwrap.dedent(block)))
+    """An entry starts on each of the least indented lines."""
+    lines = [(len(line) - len(line.lstrip()), line) for line in block.split("\n") if line.strip()]
+    least = min(lines, default=(0,))[0]
+    text = "".join([("\n" if indent == least else " ") + line for indent, line in lines])
+    entries = map(_ENTRY.match, text.split("\n"))
     return {match[1]: " ".join(match[2].split()) for match in entries if match}
 
 
@@ -72,10 +77,10 @@ def _read_with_parser(text: str) -> Docs:
 
 def split_choices(text: str) -> tuple[str, list[Any] | None]:
     """A description without its `(choices: [...])`, and those choices."""
-    if match := _CHOICES.search(text):
+    if "(" in text and (match := _CHOICES.search(text)):
         try:
-            choices = ast.literal_eval(match[1])
-        except (ValueError, SyntaxError):
+            choices = json.loads(json.dumps(ast.literal_eval(match[1])))
+        except (ValueError, TypeError, SyntaxError):
             return text, None
         return (text[: match.start()] + text[match.end() :]).strip(), list(choices)
     return text, None

@@ -7,8 +7,8 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 from toolreg.base import BaseTool, Body, Context, Provided
 from toolreg.bridge import drive
@@ -20,11 +20,9 @@ from toolreg.kinds.hints import enclosing_names
 from toolreg.kinds.signature import Signature
 from toolreg.rendering import collect, within_item_limit
 from toolreg.runtime.hosts import ASYNC, BLOCKING
+from toolreg.schema.checker import Checker
 from toolreg.schema.dialects import standard_schema
 from toolreg.schema.tree import Schema
-
-if TYPE_CHECKING:
-    from toolreg.schema.checker import Checker
 
 _MARK = "__toolreg__"
 
@@ -56,13 +54,11 @@ class Definition:
 
     @cached_property
     def checker(self) -> Checker:
-        from toolreg.schema.checker import Checker
-
         if self.parameters is None and self.signature.converts:
             from toolreg.kinds.conversion import checker_for
 
             return checker_for(self.schema, self.name)
-        return Checker(self.schema, self.name)
+        return Checker(self.schema, self.name, sound=self.parameters is None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Definition, (self.function, self.name, self.description, self.parameters)
@@ -173,25 +169,17 @@ class CallableTool(BaseTool):
         function, signature = self._definition.function, self._definition.signature
         injected = provided_values(signature.injected, provided)
         given = injected | self._settings
-        source = callables.innermost(function)
-
-        def bind_and_call(arguments: dict[str, Any], context: Context) -> Any:
-            keywords = arguments | given
-            fill_injected(signature.injected, keywords, context, self.name)
-            leading = [keywords.pop(p.name, p.default) for p in signature.positional]
-            return function(*leading, **keywords)
-
-        def call(arguments: dict[str, Any], context: Context) -> Any:
-            return function(**arguments, **given) if given else function(**arguments)
-
-        invoke = bind_and_call if signature.injected or signature.positional else call
-
+        flags = callables.code_flags(function)
+        if given or signature.injected or signature.positional:
+            invoke = partial(_bind_and_call, function, signature, given, self.name)
+        else:
+            invoke = partial(_call, function)
         body = Body(self._checker.check, signature.convert if signature.converts else None)
         body.reads = frozenset(signature.injected)
         body.settings, body.provided = signature.bound | self._settings, injected
-        if inspect.isasyncgenfunction(source):
+        if flags & inspect.CO_ASYNC_GENERATOR:
             body.arun = lambda arguments, context: _collect_async(invoke(arguments, context))
-        elif inspect.isgeneratorfunction(source):
+        elif flags & inspect.CO_GENERATOR:
             body.run = lambda arguments, context: _collect(invoke(arguments, context))
         elif callables.is_async(function):
             body.arun = invoke
@@ -211,6 +199,24 @@ class CallableTool(BaseTool):
         twin = object.__new__(type(self))
         vars(twin).update(self.__getstate__(), cfg=deepcopy(self.cfg, memo))
         return twin
+
+
+def _call(function: Callable[..., Any], arguments: dict[str, Any], context: Context) -> Any:
+    return function(**arguments)
+
+
+def _bind_and_call(
+    function: Callable[..., Any],
+    signature: Signature,
+    given: dict[str, Any],
+    tool: str,
+    arguments: dict[str, Any],
+    context: Context,
+) -> Any:
+    keywords = arguments | given
+    fill_injected(signature.injected, keywords, context, tool)
+    leading = [keywords.pop(p.name, p.default) for p in signature.positional]
+    return function(*leading, **keywords)
 
 
 def _rebuild(definition: Definition, cfg: dict[str, Any]) -> BaseTool:

@@ -8,8 +8,8 @@ from typing import Any, get_origin
 from toolreg.base import Context, Provided
 from toolreg.errors import ToolConfigError, report, suggest
 from toolreg.importing import base_folder
-from toolreg.kinds.hints import Unresolved, members_of
-from toolreg.kinds.signature import EMPTY, Parameter, default_of
+from toolreg.kinds.hints import EMPTY, Unresolved, members_of
+from toolreg.kinds.signature import Parameter, default_of
 from toolreg.markers import Secret
 from toolreg.runtime.policy import POLICY_KEYS
 

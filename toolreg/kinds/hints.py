@@ -9,10 +9,12 @@ import types
 import typing
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from toolreg.markers import Inject, Secret, Setting
 from toolreg.schema.tree import Schema
+
+EMPTY: Any = inspect.Parameter.empty
 
 _JSON_TYPES: dict[Any, str] = {
     str: "string",
@@ -40,7 +42,7 @@ def enclosing_names(function: Any) -> dict[str, Any]:
     """What a nested function's postponed hints mean, taken while its scope is still running."""
     if not inspect.isfunction(function) or "." not in function.__qualname__:
         return {}
-    hints = [parameter.annotation for parameter in signature_of(function).parameters.values()]
+    hints = [parameter.annotation for parameter in parameters_of(function)]
     wanted = set(_NAME.findall(" ".join(repr(hint) for hint in hints if type(hint) is not type)))
     found: dict[str, Any] = {}
     frame: types.FrameType | None = sys._getframe(1) if wanted else None
@@ -52,7 +54,44 @@ def enclosing_names(function: Any) -> dict[str, Any]:
     return found
 
 
-def signature_of(function: Any) -> inspect.Signature:
+class Declared(NamedTuple):
+    """One parameter, as `inspect.Parameter` has it."""
+
+    name: str
+    kind: inspect._ParameterKind
+    default: Any
+    annotation: Any
+
+
+def parameters_of(function: Any) -> list[Declared]:
+    if type(function) is types.FunctionType and (usual := _usual_parameters(function)) is not None:
+        return usual
+    return [
+        Declared(p.name, p.kind, p.default, p.annotation)
+        for p in _signature(function).parameters.values()
+    ]
+
+
+def _usual_parameters(function: types.FunctionType) -> list[Declared] | None:
+    """Those of a bare function with no `*` or `/`, in a tenth of the time that `inspect` takes."""
+    code, defaults = function.__code__, function.__defaults__ or ()
+    has_stars = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    disguised = "__wrapped__" in vars(function) or "__signature__" in vars(function)
+    if has_stars or disguised or code.co_kwonlyargcount or code.co_posonlyargcount:
+        return None
+    try:
+        hints = function.__annotations__
+    except NameError:
+        return None
+    names, kind = code.co_varnames[: code.co_argcount], inspect.Parameter.POSITIONAL_OR_KEYWORD
+    padded = (EMPTY,) * (len(names) - len(defaults)) + defaults
+    return [
+        Declared(name, kind, d, hints.get(name, EMPTY))
+        for name, d in zip(names, padded, strict=False)
+    ]
+
+
+def _signature(function: Any) -> inspect.Signature:
     if isinstance(function, partial):  # Its `__wrapped__` would bring the bound arguments back.
         function = partial(function.func, *function.args, **function.keywords)
     try:

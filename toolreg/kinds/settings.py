@@ -11,7 +11,8 @@ from annotated_types import Gt, Lt
 
 from toolreg.errors import ToolConfigError
 from toolreg.kinds.hidden import read_settings
-from toolreg.kinds.signature import EMPTY, Parameter
+from toolreg.kinds.hints import EMPTY
+from toolreg.kinds.signature import Parameter
 from toolreg.markers import Hidden, Secret, lasting_secret
 
 S = TypeVar("S")

@@ -10,18 +10,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from toolreg.errors import ToolArgumentError, ToolDefinitionError, clip, describe, report
-from toolreg.kinds.callables import innermost, layers
+from toolreg.kinds.callables import layers
 from toolreg.kinds.docstrings import split_choices
-from toolreg.kinds.hints import annotations_of, plain_schema, resolve_hint, signature_of
+from toolreg.kinds.hints import (
+    EMPTY,
+    Declared,
+    annotations_of,
+    parameters_of,
+    plain_schema,
+    resolve_hint,
+)
 from toolreg.markers import Hidden
-from toolreg.runtime.secrets import find_secrets
+from toolreg.runtime.secrets import find_secrets, is_sensitive
 from toolreg.schema.tree import Schema
 from toolreg.schema.values import copy_in, survey
 
 if TYPE_CHECKING:
     from toolreg.kinds.conversion import Converter
 
-EMPTY: Any = inspect.Parameter.empty
+_Kind = inspect.Parameter
 
 
 @dataclass(slots=True)
@@ -48,13 +55,13 @@ class Signature:
         self.settings: dict[str, Parameter] = {}
         self.positional: list[Parameter] = []
         self._takes_any = False
-        partials = [layer for layer in layers(function) if isinstance(layer, functools.partial)]
-        self.bound = {k: v for partial in partials for k, v in partial.keywords.items()}
+        self.bound: dict[str, Any] = {}
+        for source in layers(function):
+            self.bound |= source.keywords if isinstance(source, functools.partial) else {}
         try:
-            parameters = signature_of(function).parameters.values()
+            parameters = parameters_of(function)
         except (TypeError, ValueError) as error:
             raise self._broken([f"its signature cannot be read: {error}"]) from error
-        source = innermost(function)
         if faults := [fault for p in parameters if (fault := self._add(p, source, names))]:
             raise self._broken(faults)
         self._plain = {name: plain_schema(p.hint) for name, p in self.visible.items()}
@@ -65,9 +72,9 @@ class Signature:
             zip((p.name for p in self._rich), self._rich_schema["properties"], strict=False)
         )
 
-    def _add(self, given: inspect.Parameter, source: Any, names: dict[str, Any]) -> str | None:
-        self._takes_any |= given.kind is given.VAR_KEYWORD
-        if given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD) or given.name in self.bound:
+    def _add(self, given: Declared, source: Any, names: dict[str, Any]) -> str | None:
+        self._takes_any |= given.kind is _Kind.VAR_KEYWORD
+        if given.kind in (_Kind.VAR_POSITIONAL, _Kind.VAR_KEYWORD) or given.name in self.bound:
             return None
         try:
             hint, missing = resolve_hint(
@@ -81,11 +88,11 @@ class Signature:
             parameter.hint = Annotated[hint, given.default]
             required = given.default.is_required()
             parameter.default = EMPTY if required else given.default
-        if given.kind is given.POSITIONAL_ONLY:
+        if given.kind is _Kind.POSITIONAL_ONLY:
             self.positional.append(parameter)
-        if any(extra is Hidden.INJECT for extra in extras):
+        if extras and any(extra is Hidden.INJECT for extra in extras):
             self.injected[given.name] = parameter
-        elif any(extra is Hidden.SETTING for extra in extras):
+        elif extras and any(extra is Hidden.SETTING for extra in extras):
             self.settings[given.name] = parameter
         elif missing and not self._declared:
             return (
@@ -191,7 +198,7 @@ def _converter(parameters: list[Parameter]) -> tuple[Converter, Schema]:
 def _documented(schema: Schema, parameter: Parameter, text: str) -> Schema:
     """A parameter's schema with its description, choices and default."""
     schema = dict(schema)
-    branches = schema.get("anyOf", [])
+    branches = schema.get("anyOf", ())
     nullable = {"type": "null"} in branches
     main = branches[0] if nullable and len(branches) == 2 else schema
     text, choices = split_choices(text)
@@ -207,7 +214,11 @@ def _documented(schema: Schema, parameter: Parameter, text: str) -> Schema:
         schema["description"] = text
     default = parameter.default
     shown = default is not None or nullable
-    if shown and default is not EMPTY and not any(find_secrets({parameter.name: default})):
+    if (
+        shown
+        and default is not EMPTY
+        and not any(find_secrets(default, is_sensitive(parameter.name)))
+    ):
         with contextlib.suppress(ToolArgumentError):  # It is no JSON value, so it goes unsaid.
             default = copy_in(default, 10)
             survey([default], 11, set())

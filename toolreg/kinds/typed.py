@@ -11,6 +11,7 @@ from toolreg.bridge import drive
 from toolreg.errors import ToolDefinitionError, ToolError
 from toolreg.rendering import compact, to_data
 from toolreg.runtime.hosts import ASYNC, BLOCKING
+from toolreg.schema.checker import Checker
 from toolreg.schema.tree import Schema
 from toolreg.schema.values import Limits
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from toolreg.kinds.conversion import Converter
-    from toolreg.schema.checker import Checker
 
 In = TypeVar("In", bound="BaseModel")
 Out = TypeVar("Out", bound="BaseModel")

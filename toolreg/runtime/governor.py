@@ -28,14 +28,19 @@ class Governor:
     """Holds one tool's limits and cache."""
 
     def __init__(
-        self, name: str, body: Body, policy: Policy, approver: Approver | None, executor: Executor
+        self,
+        name: str,
+        body: Body,
+        policy: Policy,
+        approver: Approver | None,
+        executor: Executor | None,
     ) -> None:
         self._name = name
         self._body = body
         self._policy = policy
         self._approver = approver
-        self.executor = executor
-        capacity = policy.max_concurrency or executor.capacity
+        self.executor = executor or Inline(body)
+        capacity = policy.max_concurrency or self.executor.capacity
         self._slots = Slots(capacity) if capacity else None
         self._rate = RateLimit(*policy.rate_limit) if policy.rate_limit else None
         self._cache = Cache(policy.cache_ttl) if policy.cache_ttl and not policy.approval else None

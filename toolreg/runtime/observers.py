@@ -54,7 +54,7 @@ class Watch:
     """Follows one call for the observers. Nothing that they raise reaches the call."""
 
     def __init__(
-        self, host: Host, observers: tuple[Observer, ...], masker: Masker, name: str, call_id: str
+        self, observers: tuple[Observer, ...], masker: Masker, name: str, host: Host, call_id: str
     ) -> None:
         self._host = host
         self._observers = observers

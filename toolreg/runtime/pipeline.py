@@ -7,21 +7,22 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolreg.base import BaseTool, Body, Context, Provided
 from toolreg.errors import ToolArgumentError, ToolError, clip, suggest
 from toolreg.messages import ToolCall, ToolResult, Untyped
-from toolreg.runtime.approval import Approver
-from toolreg.runtime.executors import Executor, Inline
-from toolreg.runtime.governor import Governor
 from toolreg.runtime.hosts import BLOCKING, Host
-from toolreg.runtime.observers import Observer, Watch
 from toolreg.runtime.policy import Policy, combine, read_policy
 from toolreg.runtime.request import Request
 from toolreg.runtime.results import Presenter
 from toolreg.runtime.secrets import Masker
 from toolreg.schema.reading import read_arguments
+
+if TYPE_CHECKING:
+    from toolreg.runtime.approval import Approver
+    from toolreg.runtime.executors import Executor
+    from toolreg.runtime.observers import Observer
 
 __all__ = ["BLOCKING", "Pipeline", "Surroundings", "direct_pipeline", "unknown_tool"]
 
@@ -54,8 +55,13 @@ class Pipeline:
         self._presenter = Presenter(name, policy.max_output, surroundings.masker)
         self._governor = None
         if policy.governs:
-            executor = executor or Inline(body)
+            from toolreg.runtime.governor import Governor
+
             self._governor = Governor(name, body, policy, surroundings.approver, executor)
+        if surroundings.observers:
+            from toolreg.runtime.observers import Watch
+
+            self._watch = partial(Watch, surroundings.observers, surroundings.masker, name)
         self._is_followed = bool(self._governor or surroundings.observers)
 
     @classmethod
@@ -68,13 +74,15 @@ class Pipeline:
         recipe: Callable[[], BaseTool] | None = None,
     ) -> Pipeline:
         """A tool's pipeline. `recipe` builds it in a worker, where a copy would not do."""
-        attributes = {k: v for k, v in vars(tool).items() if _may_hold_secrets(k, v)}
-        surroundings.masker.learn(tool.cfg, attributes)
+        learn = surroundings.masker.learn
+        if attributes := {k: v for k, v in vars(tool).items() if v and _may_hold_secrets(k, v)}:
+            learn(attributes)
+        if tool.cfg:
+            learn(tool.cfg)
         body = tool._body(surroundings.provided)
         body.settings = {**tool.cfg, **body.settings}
-        surroundings.masker.learn(
-            body.settings, {k: v for k, v in body.provided.items() if isinstance(v, str)}
-        )
+        if body.settings or body.provided:
+            learn(body.settings, {k: v for k, v in body.provided.items() if isinstance(v, str)})
         if tool._may_act_twice and not policy.idempotent:
             policy = replace(policy, retries=0)
         executor: Executor | None = None
@@ -101,8 +109,8 @@ class Pipeline:
         body, watch = self.body, None
         if self._is_followed:
             call = call or ToolCall(self.name, given)
-            if observers := self._surroundings.observers:
-                watch = Watch(host, observers, self._surroundings.masker, self.name, call.id)
+            if self._surroundings.observers:
+                watch = self._watch(host, call.id)
         repairs = list(call._repairs) if call else []
         try:
             if call and call.error:

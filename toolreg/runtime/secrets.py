@@ -19,6 +19,7 @@ _SENSITIVE_KEY = re.compile(
     r"|(?:api|access|secret|private|app|auth|license|signing|subscription)[ _-]?keys?"
     r"|(?<![a-z])auth)$|_KEY$"
 )
+_NEVER_SECRET = (bool, int, float, type(None))
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token)\s+")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*+:([^/\s@]++)@")
 _URL_FIELD = re.compile(r"[?&]([\w.-]++)=([^&#\s{}]++)(?![{}])")
@@ -32,6 +33,9 @@ def is_sensitive(key: object) -> bool:
 
 def find_secrets(value: Any, sensitive: bool = False, depth: int = 20) -> Iterator[str]:
     """Each `Secret` in a cfg, each long string under a telling key, and passwords in URLs."""
+    kind = type(value)
+    if kind in _NEVER_SECRET or (kind is str and not sensitive and "://" not in value):
+        return
     if isinstance(value, str):
         if isinstance(value, Secret):
             yield str(value)

@@ -6,6 +6,7 @@ import json
 import re
 
 from toolreg.errors import ToolArgumentError, clip
+from toolreg.schema.values import too_deep
 
 #: Repair runs in Python, so it stops here. Valid JSON of any allowed size never comes this way.
 _MAX_STEPS = 400_000
@@ -36,10 +37,6 @@ class CutOff(ToolArgumentError):
         super().__init__(
             message or "The arguments were cut off before their end. Send the whole call again."
         )
-
-
-def too_deep(limit: int) -> ToolArgumentError:
-    return ToolArgumentError(f"The arguments are nested more than {limit} levels deep.")
 
 
 def rewrite(text: str, start: int, max_depth: int, repairs: list[str]) -> tuple[str, int]:

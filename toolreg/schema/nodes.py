@@ -113,6 +113,13 @@ class Graph:
         return self.node(self.schema)
 
     @cached_property
+    def integer_keys(self) -> set[str | None] | None:
+        return self.root.integer_keys()
+
+    def may_want_integer(self, keys: set[str | None]) -> bool:
+        return self.integer_keys is None or not self.integer_keys.isdisjoint(keys)
+
+    @cached_property
     def _validators(self) -> dict[int, jsonschema_rs.Validator]:
         by_pointer = jsonschema_rs.validator_map_for(self.schema, **self._options)
         found = {}

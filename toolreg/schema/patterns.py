@@ -22,7 +22,7 @@ def try_patterns(root: Node, arguments: Any) -> None:
     """Refuse arguments that would take too long to match."""
     try:
         _visit([root], arguments, (), Budget(_SECONDS))
-    except OutOfTime:
+    except (OutOfTime, RecursionError):
         raise ToolArgumentError(
             "The arguments take too long to match against the schema's patterns. Send less."
         ) from None

@@ -16,6 +16,7 @@ _DIRECT = {
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
     *("additionalProperties", "unevaluatedProperties", "propertyNames"),
 }
+_WITH_CHILDREN = _NAMED | _DEFINITIONS | _DIRECT
 _ANNOTATIONS = {"title", "description", "default", "examples", "deprecated", "$comment"}
 
 #: Past this many copies in one schema, references stay references: inlining can be exponential.
@@ -37,6 +38,8 @@ def transform(schema: Any, change: Callable[[Schema], Schema]) -> Any:
     """Rebuild a schema from the leaves up. `change` may edit the copy that it is given."""
     if not isinstance(schema, dict):
         return schema
+    if _WITH_CHILDREN.isdisjoint(schema):
+        return change(dict(schema))
     return change(map_children(schema, lambda child: transform(child, change)))
 
 

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from itertools import repeat
 from typing import Any, NamedTuple
 
 from toolreg.errors import ToolArgumentError, clip
 from toolreg.rendering import Flattener, compact, simplify
-from toolreg.schema.lenient import too_deep
 
 Path = tuple[str | int, ...]
 
+#: The text of each float that does not spell it back, by the float's id. The float is kept too,
+#: so that its id stays its own.
+Digits = dict[int, tuple[float, str]]
+
+SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 ATOMS = frozenset({str, int, bool, type(None)})
 MAX_DIGITS = 4300  # Python's own limit.
 _TOO_MANY_DIGITS = 10**MAX_DIGITS
@@ -47,6 +52,14 @@ def show_path(path: Iterable[str | int]) -> str:
 
 def show(value: Any, limit: int = 50) -> str:
     return clip(compact(Flattener(limit).flatten(value)), limit)
+
+
+def not_an_object(shown: str) -> ToolArgumentError:
+    return ToolArgumentError(f"The arguments must be a JSON object with named fields, got {shown}.")
+
+
+def too_deep(limit: int) -> ToolArgumentError:
+    return ToolArgumentError(f"The arguments are nested more than {limit} levels deep.")
 
 
 def long_integer() -> ToolArgumentError:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 from collections import ChainMap, Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -25,17 +27,17 @@ from toolreg.formats.lookup import definitions, format_named
 from toolreg.formats.names import wire_names
 from toolreg.formats.reading import format_of, read_calls
 from toolreg.messages import ToolCall, ToolResult
-from toolreg.runtime.approval import Approver
 from toolreg.runtime.batch import Routed, run_batch
 from toolreg.runtime.closing import Closing
 from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
-from toolreg.runtime.observers import Observer
 from toolreg.runtime.pipeline import Pipeline, Surroundings, unknown_tool
 from toolreg.runtime.policy import combine, read_policy
 from toolreg.sources.sets import ToolSet
 from toolreg.toolbox.resolve import Resolved, resolve
 
 if TYPE_CHECKING:
+    from toolreg.runtime.approval import Approver
+    from toolreg.runtime.observers import Observer
     from toolreg.toolbox.discovery import Discovery
     from toolreg.toolbox.search import Semantic, ToolIndex
 
@@ -77,6 +79,7 @@ class Toolbox(Mapping[str, BaseTool], Closing):
             raise ToolConfigError("The approver and each observer must be callable.")
         self._surroundings = Surroundings(dict(provide or {}), approver, observers)
         self._policy = read_policy(policy, "the toolbox")
+        self._usual_policy = combine(self._policy, {}, {})
         self._tools: dict[str, BaseTool] = {}
         self._pipelines: dict[str, Pipeline] = {}
         self._owned: list[BaseTool] = []
@@ -113,7 +116,9 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         return Discovery(self, combine(sizes, {}, {}), how == "semantic")
 
     def _extend(self, entries: Iterable[Any]) -> None:
-        _raise_all(self._add_all(dict(enumerate(entries))))
+        numbered = dict(enumerate(entries))
+        with _in_bulk(len(numbered)):
+            _raise_all(self._add_all(numbered))
         self._require_tools()
 
     def _require_tools(self) -> None:
@@ -128,9 +133,8 @@ class Toolbox(Mapping[str, BaseTool], Closing):
         for position, entry in entries.items():
             outside = ToolSet()
             try:
-                # A definition's parameter may be called `token` and still be no secret.
-                is_definition = isinstance(entry, Mapping) and "behavior" in entry
-                masker.learn({**entry, "description": None} if is_definition else entry)
+                if type(entry) is not str:
+                    masker.learn(_without_description(entry))
                 found = resolve(entry, outside)
                 self._owned += [resolved.tool for resolved in found if resolved.cfg is not None]
                 for resolved in found:
@@ -142,15 +146,22 @@ class Toolbox(Mapping[str, BaseTool], Closing):
                 broken.__cause__ = error
                 faults[position] = masker.clean(broken)
             finally:
-                self._outside += [outside] if outside.held else []
+                if outside.held:
+                    self._outside.append(outside)
             for name, reason in outside.left_out.items():
                 self.left_out[name] = masker.mask_message(reason)
                 logger.warning("%s", self.left_out[name])
+        for stale in ("_wire_names", "_own_names", "_accepted_names", "_index"):
+            vars(self).pop(stale, None)
         return faults
 
     def _add(self, resolved: Resolved) -> None:
         name, tool = resolved.name, resolved.tool
-        policy = combine(self._policy, read_policy(tool.policy, f"tool {name!r}"), resolved.policy)
+        policy = self._usual_policy
+        if tool.policy != {} or resolved.policy:
+            policy = combine(
+                self._policy, read_policy(tool.policy, f"tool {name!r}"), resolved.policy
+            )
         recipe = None if policy.executor == "inline" else resolved.recipe()
         pipeline = Pipeline.of(tool, name, policy, self._surroundings, recipe)
         if not isinstance(tool.description or "", str):
@@ -161,8 +172,6 @@ class Toolbox(Mapping[str, BaseTool], Closing):
             logger.warning("The function_list repeats the name %r; the last one wins", name)
         self._tools[name] = tool
         self._pipelines[name] = pipeline
-        for stale in ("_wire_names", "_own_names", "_accepted_names", "_index"):
-            vars(self).pop(stale, None)
 
     def call(self, name: str, arguments: Any = None, /, **context: Any) -> ToolResult:
         """Run one call. Arguments are JSON text or a dict; keywords are the host's own.
@@ -201,7 +210,10 @@ class Toolbox(Mapping[str, BaseTool], Closing):
     def _definitions(self, format: str, strict: bool, insist: bool = False) -> list[dict[str, Any]]:
         mask, tools = self._surroundings.masker.mask, self._offered(strict)
         spelled = None if self._discovery else self._wire_names
-        return definitions(tools, format, strict=strict, spelled=spelled, insist=insist, mask=mask)
+        with _in_bulk(len(tools)):
+            return definitions(
+                tools, format, strict=strict, spelled=spelled, insist=insist, mask=mask
+            )
 
     def _offered(self, strict: bool = False) -> Mapping[str, BaseTool]:
         """The tools that a model is shown."""
@@ -330,6 +342,25 @@ class Toolbox(Mapping[str, BaseTool], Closing):
 
     def __repr__(self) -> str:
         return f"Toolbox({list(self)})"
+
+
+@contextmanager
+def _in_bulk(count: int) -> Iterator[None]:
+    """Hold the cycle collector back. It would walk the growing heap again and again, in vain."""
+    pauses = count >= 500 and gc.isenabled()
+    if pauses:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if pauses:
+            gc.enable()
+
+
+def _without_description(entry: Any) -> Any:
+    """A REST definition's parameter may be called `token` and still be no secret."""
+    is_definition = isinstance(entry, Mapping) and "behavior" in entry
+    return {**entry, "description": None} if is_definition else entry
 
 
 def _raise_all(faults: dict[int, ToolError]) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 from toolreg.base import BaseTool, ToolSource
 from toolreg.errors import ToolConfigError, ToolError, describe, suggest
 from toolreg.importing import load_object
-from toolreg.kinds.files import BaseToolWithFileAccess
 from toolreg.kinds.function import CallableTool
 from toolreg.registry.catalogue import TOOL_REGISTRY
 from toolreg.registry.entries import Entry, construct, require_name
@@ -35,6 +34,8 @@ class Resolved:
 
     def recipe(self) -> Callable[[], BaseTool] | None:
         """How a worker builds the tool anew, since a live one may hold a connection."""
+        from toolreg.kinds.files import BaseToolWithFileAccess
+
         if self.cfg is None or isinstance(self.tool, CallableTool):
             return None
         # The folder is this process's to remove: a worker may be killed.

@@ -1,8 +1,6 @@
 """The built-in tools. Each is imported when first asked for; the stub tells type checkers of it."""
 
-from typing import Any
-
-from toolreg.importing import load_object
+from toolreg.importing import lazily
 from toolreg.registry.built_ins import BUILT_INS
 
 _BESIDES_THE_REGISTERED = {
@@ -28,19 +26,14 @@ _BESIDES_THE_REGISTERED = {
         SubscribeTimesSaveOutput SubscribeCheckOrInitializeInput
         SubscribeCheckOrInitializeOutput""",
 }
-_PATHS = {path.partition(":")[2]: path for path in BUILT_INS.values()} | {
-    name: f"{__name__}.{module}:{name}"
+_HOMES = {name: module for module, name in (path.split(":") for path in BUILT_INS.values())} | {
+    name: f"{__name__}.{module}"
     for module, names in _BESIDES_THE_REGISTERED.items()
     for name in names.split()
 }
 
-__all__ = sorted(_PATHS)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _PATHS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return load_object(_PATHS[name])
+__all__ = sorted(_HOMES)
+__getattr__ = lazily(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -1,0 +1,55 @@
+"""Arguments that cannot pass as they came: mended and given their exact numbers, or refused."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from toolreg.errors import ToolArgumentError
+from toolreg.schema.faults import Explainer, Fault, refusal
+from toolreg.schema.nodes import Budget, Graph, OutOfTime
+from toolreg.schema.repair import Mend, Settle
+from toolreg.schema.values import Digits, Limits, show_path, survey
+
+_SECONDS = 1.0
+
+
+@dataclass(slots=True)
+class Fitting:
+    """For one call. `whole` and `digits` are as `read_arguments` filled them."""
+
+    graph: Graph
+    accepts: Callable[[Any], bool]
+    limits: Limits
+    whole: set[str | None]
+    digits: Digits | None
+
+    def fit(self, arguments: Any, valid: bool, repairs: list[str] | None) -> dict[str, Any]:
+        budget, graph = Budget(_SECONDS), self.graph
+        try:
+            if not valid:
+                arguments = self._mend(arguments, repairs, budget)
+                survey(arguments, self.limits.depth, self.whole)
+            if self.digits or (self.whole and graph.may_want_integer(self.whole)):
+                settle = Settle(budget, self.digits, graph.integer_keys)
+                arguments, faults = settle.visit(graph.root, arguments)
+                if faults:
+                    raise refusal(Fault(path, f"{problem}.") for path, problem in faults)
+        except (OutOfTime, RecursionError):
+            raise ToolArgumentError(
+                "The arguments hold too many values that need converting to the schema's types. "
+                "Send fewer at a time."
+            ) from None
+        fitted: dict[str, Any] = arguments
+        return fitted
+
+    def _mend(self, arguments: Any, repairs: list[str] | None, budget: Budget) -> Any:
+        root = self.graph.root
+        if repairs is not None:
+            mend = Mend(budget, self.digits, self.limits.depth, self.graph.may_backtrack)
+            arguments, notes = mend.visit(root, arguments)
+            if notes and self.accepts(arguments):
+                repairs += [f"{show_path(path)}: {note}" for path, note in notes]
+                return arguments
+        raise refusal(Explainer(budget).faults(root, arguments))
