@@ -1,6 +1,7 @@
 import json
 
 import jsonschema
+import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.support import Echo, exact, fields, send
@@ -126,3 +127,30 @@ def test_verdicts_match_jsonschemas(subschema, values):
         result = Toolbox([tool]).call("echo", {"x": value})
         assert reference.is_valid(result.value) or result.error_kind == "invalid_arguments"
         assert not (checked and result.repairs)
+
+
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.integers() | st.text()),
+    st.booleans(),
+)
+def test_long_text_is_read_exactly_as_short_text_is(values, ascii_only):
+    short = json.dumps({"a": values}, ensure_ascii=ascii_only)
+    padded = short[:-1] + " " * 600 + "}"
+    assert exact(send({}, padded).value) == exact(send({}, short).value) == exact({"a": values})
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        '{"b": 1, "b": 2}',
+        "[1e999]",
+        "NaN",
+        '"\\ud800"',
+        '"\ud800"',
+        "9" * 5000,
+        "[" * 150 + "]" * 150,
+    ],
+    ids=range(7),
+)
+def test_long_text_is_refused_as_short_text_is(value):
+    assert send({}, f'{{"a": {value}{" " * 600}}}').error_kind == "invalid_arguments"

@@ -51,11 +51,17 @@ class Job(Future[T]):
         import asyncio
 
         if not self.done():
-            loop, woken = asyncio.get_running_loop(), asyncio.Event()
-            self.add_done_callback(lambda _: _call_soon(loop, woken.set))
-            timer = None if timeout is None else loop.call_later(timeout, woken.set)
+            loop = asyncio.get_running_loop()
+            woken = loop.create_future()
+
+            def wake() -> None:
+                if not woken.done():
+                    woken.set_result(None)
+
+            self.add_done_callback(lambda _: _call_soon(loop, wake))
+            timer = None if timeout is None else loop.call_later(timeout, wake)
             try:
-                await woken.wait()
+                await woken
             finally:
                 if timer:
                     timer.cancel()

@@ -13,7 +13,6 @@ from toolreg.errors import ErrorKind, ToolConfigError, ToolError, clip
 from toolreg.rendering import canonical, to_data
 
 PartType = Literal["text", "image", "audio", "file"]
-_PART_TYPES: tuple[PartType, ...] = ("text", "image", "audio", "file")
 _MADE_UP = re.compile(r"(made\d+)_[0-9a-f]{24}")
 _PROMPT_MARKUP = (
     r"(?i:<(?=\s{0,9}/?\s{0,9}(?:tool|function=|function>|parameter[= >]|arg_|invoke"
@@ -56,8 +55,8 @@ class ContentItem:
     file: str | None = None
 
     def __post_init__(self) -> None:
-        given = [value for name in _PART_TYPES if (value := getattr(self, name)) is not None]
-        if len(given) != 1 or not isinstance(given[0], str):
+        given = (self.text, self.image, self.audio, self.file)
+        if given.count(None) != 3 or not isinstance(self.value, str):
             raise ValueError("A ContentItem takes one string: text, image, audio or file.")
 
     @classmethod
@@ -71,7 +70,9 @@ class ContentItem:
 
     @property
     def type(self) -> PartType:
-        return next(name for name in _PART_TYPES if getattr(self, name) is not None)
+        if self.text is not None:
+            return "text"
+        return "image" if self.image is not None else "audio" if self.audio is not None else "file"
 
     @property
     def value(self) -> str:

@@ -5,6 +5,7 @@ import json
 import time
 import timeit
 from dataclasses import dataclass
+from statistics import median
 
 from tests.support import Echo, fields
 from toolreg import PythonTool, Toolbox, register_tool
@@ -31,10 +32,14 @@ class Forecast(Echo):
         return forecast(**self._verify_json_format_args(params))
 
 
-def best(*timers):
-    """Each timer's least time for one call. They take turns, so that noise meets them all alike."""
-    rounds = [[timer() for timer in timers] for _ in range(ROUNDS)]
-    return [min(times) for times in zip(*rounds, strict=True)]
+def against_the_first(*timers, rounds=ROUNDS):
+    """The first timer's time, and the others' ratios to it, as medians.
+
+    A machine's speed drifts, so each ratio is of two times that were taken one after the other.
+    """
+    pairs = [[(timers[0](), timer()) for timer in timers[1:]] for _ in range(rounds)]
+    ratios = [median(own / first for first, own in each) for each in zip(*pairs, strict=True)]
+    return median(each[0][0] for each in pairs), *ratios
 
 
 def timer(function, calls=CALLS):
@@ -60,10 +65,12 @@ def three_arguments():
         "box.call, function that returns a dict": timer(lambda: box.call("report", TEXT)),
         "box.acall, async function": lambda: asyncio.run(awaited()),
     }
-    floor, *times = best(timer(lambda: forecast(**json.loads(TEXT))), *routes.values())
+    floor, *ratios = against_the_first(
+        timer(lambda: forecast(**json.loads(TEXT))), *routes.values()
+    )
     yield "floor, three arguments", floor * 1e6, "µs", None
-    for label, seconds in zip(routes, times, strict=True):
-        yield label, seconds / floor, "x floor", 3
+    for label, ratio in zip(routes, ratios, strict=True):
+        yield label, ratio, "x floor", 3
 
 
 @dataclass
@@ -86,14 +93,14 @@ def nested_objects():
     schema = fields(["items"], items={"type": "array", "items": item})
     box = Toolbox([order, PythonTool(lambda items: order(items), "declared", parameters=schema)])
     assert all(box.call(name, text).output == "50 items" for name in box)
-    floor, declared, converted = best(
+    floor, declared, converted = against_the_first(
         timer(lambda: order(**json.loads(text)), 200),
         timer(lambda: box.call("declared", text), 200),
         timer(lambda: box.call("order", text), 200),
     )
     yield "floor, 50 nested objects", floor * 1e6, "µs", None
-    yield "box.call, a declared schema", declared / floor, "x floor", 2
-    yield "box.call, dataclasses", converted / floor, "x floor", 3
+    yield "box.call, a declared schema", declared, "x floor", 2
+    yield "box.call, dataclasses", converted, "x floor", 3
 
 
 def ten_of_many():
@@ -102,10 +109,10 @@ def ten_of_many():
             for number in range(registered):
                 register_tool(f"tool{number}")(lambda city, days=1: city)
             names = [f"tool{number}" for number in range(0, registered, registered // 10)]
-            return min(timeit.repeat(lambda: Toolbox(names), number=20, repeat=10))
+            floor = timer(lambda: forecast(**json.loads(TEXT)), 400)
+            return against_the_first(floor, timer(lambda: Toolbox(names), 10), rounds=100)[1]
 
-    few, many = map(min, zip(*[(building(10), building(10_000)) for _ in range(5)], strict=True))
-    yield "a toolbox of 10, from a registry of 10,000 against 10", many / few, "x", 1.2
+    yield "a toolbox of 10, from 10,000 against from 10", building(10_000) / building(10), "x", 1.2
 
 
 def measure():

@@ -12,6 +12,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from statistics import median
 
 from tests.support import ROOT
 
@@ -54,11 +55,16 @@ def running(library):
         yield ask
 
 
-def best(rounds, libraries, timer):
-    """Each library's least time. One with no way to do the task is left out."""
+def in_turns(rounds, libraries, timer):
+    """Each library's time in each round. One with no way to do the task is left out."""
     times = [[timer(library) for library in libraries] for _ in range(rounds)]
     each = zip(libraries, zip(*times, strict=True), strict=True)
-    return {library: min(own) for library, own in each if own[0]}
+    return {library: own for library, own in each if own[0]}
+
+
+def ratio(times, others):
+    """A machine's speed drifts, so times are compared within a round."""
+    return median(own / other for own, other in zip(times, others, strict=True))
 
 
 def started(library):
@@ -75,22 +81,29 @@ def defined(library, count=1000):
 
 
 def compared(task, times, scale, unit, limit):
-    for library, seconds in sorted(times.items(), key=lambda item: item[1]):
-        yield f"{task}: {library}", seconds * scale, unit, None
-    fastest = min(seconds for library, seconds in times.items() if library in PEERS)
-    yield f"{task}: toolreg against the fastest peer", times["toolreg"] / fastest, "x", limit
+    order = sorted(times, key=lambda library: median(times[library]))
+    for library in order:
+        yield f"{task}: {library}", median(times[library]) * scale, unit, None
+    fastest = next(library for library in order if library in PEERS)
+    yield f"{task}: toolreg against {fastest}", ratio(times["toolreg"], times[fastest]), "x", limit
 
 
 def measure():
     with ExitStack() as stack:
         ask = {library: stack.enter_context(running(library)) for library in ["floor", *EVERYONE]}
-        blocking = best(10, [*ask], lambda library: ask[library]("sync"))
-        awaited = best(10, [*ask], lambda library: ask[library]("async"))
+        blocking = in_turns(11, [*ask], lambda library: ask[library]("sync"))
+        awaited = in_turns(21, [*ask], lambda library: ask[library]("async"))
     yield from compared("sync call", blocking, 1e6, "µs", None)
-    yield "sync call: toolreg against the floor", blocking["toolreg"] / blocking["floor"], "x", 3
+    yield (
+        "sync call: toolreg against the floor",
+        ratio(blocking["toolreg"], blocking["floor"]),
+        "x",
+        3,
+    )
     yield from compared("async call", awaited, 1e6, "µs", 1 / 3)
-    yield from compared("start", best(7, EVERYONE, lambda name: started(name)[0]), 1e3, "ms", 0.5)
+    starts = in_turns(7, EVERYONE, lambda library: started(library)[0])
+    yield from compared("start", starts, 1e3, "ms", 0.5)
     yield "start: toolreg's peak memory", started("toolreg")[1], "MB", 30
-    yield from compared("1,000 functions", best(3, EVERYONE, defined), 1e3, "ms", 0.5)
-    growth = best(5, [1000, 10_000], lambda count: defined("toolreg", count))
-    yield "10,000 functions against 1,000: toolreg", growth[10_000] / growth[1000], "x", 11
+    yield from compared("1,000 functions", in_turns(5, EVERYONE, defined), 1e3, "ms", 0.5)
+    growth = in_turns(11, [1000, 10_000], lambda count: defined("toolreg", count))
+    yield "10,000 functions against 1,000: toolreg", ratio(growth[10_000], growth[1000]), "x", 11

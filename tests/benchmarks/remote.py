@@ -10,11 +10,11 @@ from pathlib import Path
 import yaml
 from mcp import Client, StdioServerParameters
 
-from tests.mcp_support import SERVE, Scripted, serving
+from tests.mcp_support import SERVE, Scripted, npm_program, serving
 from tests.support import fields
 from toolreg import Toolbox
 
-ROUNDS, CALLS = 15, 60
+ROUNDS, CALLS = 45, 20
 
 
 async def ratios(target, server, name, arguments):
@@ -41,8 +41,9 @@ async def ratios(target, server, name, arguments):
             )
             for _ in range(ROUNDS)
         ]
-    floor, awaited, blocked = map(statistics.median, zip(*rounds, strict=True))
-    return floor / CALLS * 1e6, awaited / floor, blocked / floor
+    in_pairs = [(sdk, awaited / sdk, blocked / sdk) for sdk, awaited, blocked in rounds]
+    floor, awaited, blocked = map(statistics.median, zip(*in_pairs, strict=True))
+    return floor / CALLS * 1e6, awaited, blocked
 
 
 def description(operations):
@@ -66,13 +67,17 @@ def description(operations):
 def measure():
     with tempfile.TemporaryDirectory() as folder, serving() as http:
         ours = {"command": SERVE[0], "args": SERVE[1:]}
+        node = {"command": npm_program("mcp-server-everything"), "args": ["stdio"]}
         instant = Scripted(folder).server()
-        for label, target, server, name, limit in [
-            ("stdio", StdioServerParameters(**ours), ours, "pid", 1.3),
-            ("HTTP", http.url, {"url": http.url}, "pid", 1.3),
-            ("stdio, instant server", StdioServerParameters(**instant), instant, "pid", None),
+        for label, server, name, arguments, limit in [
+            ("toolreg serve, stdio", ours, "pid", {}, 1.3),
+            ("toolreg serve, HTTP", {"url": http.url}, "pid", {}, 1.3),
+            ("server-everything, text", node, "echo", {"message": "hello"}, 1.3),
+            ("server-everything, an image", node, "get-tiny-image", {}, 1.3),
+            ("a server that answers at once", instant, "pid", {}, None),
         ]:
-            floor, awaited, blocked = asyncio.run(ratios(target, server, name, {}))
+            target = server.get("url") or StdioServerParameters(**server)
+            floor, awaited, blocked = asyncio.run(ratios(target, server, name, arguments))
             yield f"MCP, {label}: the bare SDK", floor, "µs", None
             yield f"MCP, {label}: acall", awaited, "x SDK", limit
             yield f"MCP, {label}: call", blocked, "x SDK", limit

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from toolreg.errors import ToolArgumentError
@@ -49,7 +50,7 @@ def read_arguments(
                 end == size
                 and type(data) is dict
                 and (given.isascii() or given.encode())
-                and ("\\u" not in given or not SURROGATE_ESCAPE.search(given))
+                and ("\\" not in given or not SURROGATE_ESCAPE.search(given))
             ):
                 flat = ATOMS.issuperset(map(type, data.values()))
                 keys = len(data) if flat else survey(data, limits.depth, whole)
@@ -70,9 +71,14 @@ def read_arguments(
 
 
 def _scan_long(text: str) -> tuple[Any, int]:
+    return (_fast_parser()(text), len(text)) if len(text) < _VERY_LONG else (None, 0)
+
+
+@cache
+def _fast_parser() -> Callable[[str], Any]:
     from pydantic_core import from_json
 
-    return (from_json(text), len(text)) if len(text) < _VERY_LONG else (None, 0)
+    return partial(from_json, cache_strings="keys")
 
 
 def within_size(given: str | bytes, limit: int) -> str:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections.abc import Iterable, Mapping
 from itertools import repeat
+from math import isfinite
 from typing import Any, NamedTuple
 
 from toolreg.errors import ToolArgumentError, clip
@@ -90,32 +90,41 @@ def survey(data: Any, depth: int, whole: set[str | None]) -> int:
 
     `whole` gathers the keys that hold a whole float, with `None` for an array's items.
     """
-    try:
-        return _survey(data, depth, whole)
-    except _Unfit as unfit:
-        raise unfit.refusal(depth) from None
+    keys, level = 0, [data]
+    for _ in range(depth):
+        below = []
+        for node in level:
+            if type(node) is dict:
+                keys += len(node)
+                pairs: Iterable[tuple[str | None, Any]] = node.items()
+            else:
+                pairs = zip(repeat(None), node)
+            for key, item in pairs:
+                kind = type(item)
+                if kind is str or kind is int:
+                    continue
+                if kind is float:
+                    if item.is_integer():
+                        whole.add(key)
+                    elif not isfinite(item):
+                        raise _not_finite(data, item)
+                elif kind is dict or kind is list:
+                    below.append(item)
+        if not (level := below):
+            return keys
+    raise too_deep(depth)
 
 
-def _survey(data: Any, room: int, whole: set[str | None]) -> int:
-    if not room:
-        raise _Unfit
-    is_object = type(data) is dict
-    keys = len(data) if is_object else 0
-    for key, item in data.items() if is_object else zip(repeat(None), data):
-        kind = type(item)
-        if kind in ATOMS:
-            continue
-        try:
-            if kind is not float:
-                keys += _survey(item, room - 1, whole)
-            elif item.is_integer():
-                whole.add(key)
-            elif not math.isfinite(item):
-                raise _Unfit(f"expected a finite number, got {json.dumps(item)}")
-        except _Unfit as unfit:
-            unfit.path.append(key if key is not None else [id(i) for i in data].index(id(item)))
-            raise
-    return keys
+def _not_finite(data: Any, number: float) -> ToolArgumentError:
+    places: list[tuple[Path, Any]] = [((), data)]
+    for path, node in places:
+        for key, item in node.items() if type(node) is dict else enumerate(node):
+            if item is number:
+                problem = f"expected a finite number, got {json.dumps(item)}"
+                return ToolArgumentError(f"{show_path((*path, key))}: {problem}.")
+            if item and type(item) in (dict, list):
+                places.append(((*path, key), item))
+    raise AssertionError("The number is in the data.")
 
 
 def copy_in(arguments: Any, depth: int) -> Any:

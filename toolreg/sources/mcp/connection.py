@@ -56,11 +56,10 @@ class Connection:
         try:
             # A result that breaks its output schema is still the outcome of work that was done.
             async with Client(
-                self.link.open(),
+                lenient(self.link.open()),
                 mode=self.link.protocol,
                 validate_tool_results=False,
                 cache=None,
-                middleware=[lenient],
             ) as self._client:
                 self._scope.deadline = math.inf
                 self._settled.set()

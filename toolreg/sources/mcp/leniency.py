@@ -2,21 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
-from mcp.client import MCPMessage, SendNext
-from mcp_types import Tool
+from anyio.abc import ObjectReceiveStream
+from mcp_types import JSONRPCResponse, Tool
 
 
-async def lenient(message: MCPMessage[Any], send: SendNext) -> Any:
-    """A middleware, which sees a reply before the SDK checks it."""
-    reply = await send(message)
-    if message.method == "tools/list" and isinstance(tools := reply.get("tools"), list):
-        named = [tool for tool in tools if isinstance(tool, dict) and tool.get("name")]
-        return reply | {"tools": [*map(_acceptable, named)]}
-    if message.method == "tools/call" and "structuredContent" in reply:
-        return {"content": []} | reply
-    return reply
+@asynccontextmanager
+async def lenient(transport: AbstractAsyncContextManager[Any]) -> AsyncIterator[Any]:
+    """A transport whose replies are mended before the SDK checks them."""
+    async with transport as (incoming, outgoing):
+        yield _Mended(incoming), outgoing
+
+
+class _Mended(ObjectReceiveStream[Any]):
+    def __init__(self, incoming: ObjectReceiveStream[Any]) -> None:
+        self._incoming = incoming
+
+    async def receive(self) -> Any:
+        item = await self._incoming.receive()
+        if isinstance(reply := getattr(item, "message", None), JSONRPCResponse):
+            if "structuredContent" in reply.result:
+                reply.result.setdefault("content", [])
+            elif isinstance(tools := reply.result.get("tools"), list):
+                named = [tool for tool in tools if isinstance(tool, dict) and tool.get("name")]
+                reply.result["tools"] = [*map(_acceptable, named)]
+        return item
+
+    async def aclose(self) -> None:
+        await self._incoming.aclose()
 
 
 def schema_of(tool: Tool) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from mcp import Client, MCPError
-from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp_types import INVALID_PARAMS, Tool
 from pydantic import ValidationError
 
@@ -39,13 +39,12 @@ class Session:
         async def every_page(client: Client) -> list[Tool]:
             tools: dict[str, Tool] = {}
             cursors: list[str | None] = [None]
-            async with asyncio.timeout(self._connect_timeout):
-                while True:
-                    page = await client.list_tools(cursor=cursors[-1])
-                    tools |= {tool.name: tool for tool in page.tools}
-                    if not page.next_cursor or page.next_cursor in cursors:
-                        return list(tools.values())
-                    cursors.append(page.next_cursor)
+            while True:
+                page = await client.list_tools(cursor=cursors[-1])
+                tools |= {tool.name: tool for tool in page.tools}
+                if not page.next_cursor or page.next_cursor in cursors:
+                    return list(tools.values())
+                cursors.append(page.next_cursor)
 
         return [
             ToolInfo(self._link.alias, tool.name, tool.description or "", schema_of(tool))
@@ -60,7 +59,7 @@ class Session:
                 tell(progress, total, message)
 
         async def send(client: Client) -> ToolResult:
-            outcome = await client.call_tool(name, arguments, timeout, relay if tell else None)
+            outcome = await client.call_tool(name, arguments, None, relay if tell else None)
             return as_result(name, outcome)
 
         return await self._use(send, f"a call of {name!r}, which may have taken effect", timeout)
@@ -75,10 +74,11 @@ class Session:
             self._link = connection.link  # A fallback that worked is the way from now on.
             try:
                 if not connection.suspect or await self._is_alive(connection, client):
-                    return await work(client)
+                    async with asyncio.timeout(timeout):
+                        return await work(client)
             except SessionNotFoundError:  # The server refused the request unread.
                 connection.retired = True
-            except (RequestTimeoutError, TimeoutError):
+            except TimeoutError:
                 connection.suspect = True
                 raise connection.failure(
                     f"timed out after {timeout:g} s during {what}", timed_out=True
@@ -102,8 +102,8 @@ class Session:
         return await self._use(work, what, timeout, again=False)
 
     def _current(self) -> Connection:
-        self._connections = [c for c in self._connections if c.is_usable or c.users]
         if not (self._connections and self._connections[-1].is_usable):
+            self._connections = [c for c in self._connections if c.users]
             self._connections.append(Connection(replace(self._link), self._connect_timeout))
             self._connections[-1].retired = not self._persistent
         return self._connections[-1]

@@ -9,17 +9,16 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-import math
 import os
 import shutil
 import signal
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import anyio
-from anyio.abc import ObjectSendStream
+from anyio.abc import ObjectStream
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCResponse, jsonrpc_message_adapter
@@ -65,7 +64,7 @@ class Stdio(Link):
                 raise ToolError(f"the command {program!r} cannot run: {error.strerror}") from None
         self._child = child
         try:
-            yield child.messages, child
+            yield child, child
         finally:
             with anyio.CancelScope(shield=True):
                 await child.stop()
@@ -82,12 +81,12 @@ class Stdio(Link):
         return replace(self, protocol="legacy") if crashed else None
 
 
-class _Child(asyncio.SubprocessProtocol, ObjectSendStream[SessionMessage]):
-    """The process, and the stream of messages to it."""
+class _Child(asyncio.SubprocessProtocol, ObjectStream[SessionMessage]):
+    """The process, as a stream of messages both ways."""
 
     def __init__(self, link: Stdio) -> None:
         self._link = link
-        self._inbox, self.messages = anyio.create_memory_object_stream[SessionMessage](math.inf)
+        self._inbox = asyncio.Queue[SessionMessage | None]()
         self._line = bytearray()
         self._exited = asyncio.Event()
         self._stopping = False
@@ -104,8 +103,15 @@ class _Child(asyncio.SubprocessProtocol, ObjectSendStream[SessionMessage]):
             line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
             self._stdin.write(f"{line}\n".encode())
 
+    async def receive(self) -> SessionMessage:
+        if (message := await self._inbox.get()) is None:
+            raise anyio.EndOfStream
+        return message
+
     async def aclose(self) -> None:
-        """`stop` closes the pipe."""
+        """`stop` closes the pipes."""
+
+    send_eof = aclose
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
@@ -127,8 +133,8 @@ class _Child(asyncio.SubprocessProtocol, ObjectSendStream[SessionMessage]):
         data: Any = None
         try:
             # Python's parser, unlike pydantic's, reads the half emoji that cut-off text ends in.
-            data = json.loads(line.decode("utf-8-sig", errors="replace"))
-            message = jsonrpc_message_adapter.validate_python(data, by_name=False)
+            data = json.loads(line.decode(errors="replace").removeprefix("\ufeff"))
+            message: Any = _reader(data)(data, by_name=False)
         except (ValueError, RecursionError):
             self._log(line)
             match data:  # A malformed reply fails its call now, as an empty one does.
@@ -136,8 +142,8 @@ class _Child(asyncio.SubprocessProtocol, ObjectSendStream[SessionMessage]):
                     message = JSONRPCResponse(jsonrpc="2.0", id=number, result={})
                 case _:
                     return
-        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
-            self._inbox.send_nowait(SessionMessage(message))
+        if not self._link.ended.is_set():
+            self._inbox.put_nowait(SessionMessage(message))
 
     def _log(self, data: bytes | bytearray) -> None:
         if logger.isEnabledFor(logging.INFO) and (text := data.decode(errors="replace").strip()):
@@ -160,7 +166,7 @@ class _Child(asyncio.SubprocessProtocol, ObjectSendStream[SessionMessage]):
         self._end()
 
     def _end(self) -> None:
-        self._inbox.close()
+        self._inbox.put_nowait(None)
         self._link.ended.set()
 
     async def stop(self) -> None:
@@ -178,7 +184,6 @@ class _Child(asyncio.SubprocessProtocol, ObjectSendStream[SessionMessage]):
         self._process.close()
         with anyio.move_on_after(_PATIENCE):
             await self._exited.wait()
-        self.messages.close()
 
     def _signal(self, number: int) -> bool:
         """Whether any process of its group was there to be signalled. Windows has no groups."""
@@ -187,3 +192,9 @@ class _Child(asyncio.SubprocessProtocol, ObjectSendStream[SessionMessage]):
         except (OSError, AttributeError):
             return False
         return True
+
+
+def _reader(data: Any) -> Callable[..., Any]:
+    """Nearly every message is a result, which need not be tried as each of the other kinds."""
+    is_result = type(data) is dict and "result" in data
+    return JSONRPCResponse.model_validate if is_result else jsonrpc_message_adapter.validate_python
