@@ -39,8 +39,13 @@ def test_a_pages_examples_run(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", BLOCK.sub("", page.read_text("utf-8"))):
-        assert (page.parent / target).exists(), target
+    text = BLOCK.sub("", page.read_text("utf-8"))
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        found = page.parent / (target or page.name)
+        assert found.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", found.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 def test_the_quickstart_shows_a_good_a_repaired_and_a_refused_call(tmp_path):

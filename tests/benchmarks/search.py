@@ -20,15 +20,21 @@ def recall(box, requests, **options):
     return statistics.mean(r["tool"]["name"] in box.search(r["query"], **options) for r in requests)
 
 
-def seconds(box, query):
+def seconds(box, query, **options):
     start = time.perf_counter()
-    box.search(query)
+    box.search(query, **options)
     return time.perf_counter() - start
 
 
 def measure():
     requests, box = read_lines(shared("data/bfcl/calls.jsonl")), Toolbox(catalogue())
     yield "missed at 5, by words", 100 * (1 - recall(box, requests)), "%", 11
+    yield (
+        "the first search by meaning, for each tool",
+        1000 * seconds(box, "rain", semantic=True) / len(box),
+        "ms",
+        None,
+    )
     yield "missed at 5, with MiniLM", 100 * (1 - recall(box, requests, semantic=True)), "%", 7
     box = Toolbox(catalogue(15)[:10_000])
     yield "10,000 tools: the first search, which indexes", seconds(box, "weather"), "s", None
