@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import threading
+from unittest.mock import Mock
 
 import pytest
 from pydantic import BaseModel, Field
@@ -312,3 +313,27 @@ def test_async_tools_of_a_sync_caller_share_one_loop_in_batches_too():
     box = Toolbox([loop, double])
     batches = [[ToolCall("loop")], [ToolCall("loop")] * 2, [ToolCall("loop"), ToolCall("double")]]
     assert len({box.call_all(calls)[0].value for calls in batches}) == 1
+
+
+def test_an_attribute_is_never_asked_whether_it_is_true():
+    class Table:
+        def __bool__(self):
+            raise ValueError("Ambiguous, as an array is.")
+
+    tool = Echo({}, "echo")
+    tool.table = Table()
+    assert Toolbox([tool]).call("echo", {}).success
+
+
+def test_a_callable_that_has_every_attribute_is_still_a_function():
+    assert Toolbox([{"name": Mock(return_value=1), "as": "stub"}]).call("stub").value == 1
+
+
+def test_a_schema_with_an_infinite_default_is_exported():
+    class Range(BaseModel):
+        most: float = float("inf")
+
+    def count(within: Range): ...
+
+    (definition,) = Toolbox([count]).schemas()
+    assert "most" in definition["function"]["parameters"]["properties"]["within"]["properties"]

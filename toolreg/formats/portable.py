@@ -22,7 +22,7 @@ _RULES = {
 def portable(schema: Schema) -> Schema:
     """References written out, `items` on every array, and a plain object at the root."""
     # Most schemas have no reference, which their text shows far sooner than a walk would.
-    may_refer = '"$' in (text := compact(schema)) or '"definitions"' in text
+    may_refer = "'$" in (text := repr(schema)) or "'definitions'" in text
     plain = plain_object(inline_references(schema) if may_refer else schema)
     result: Schema = transform(plain, _own_copy_with_items)
     result.pop("$schema", None)

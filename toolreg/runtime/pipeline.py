@@ -75,7 +75,7 @@ class Pipeline:
     ) -> Pipeline:
         """A tool's pipeline. `recipe` builds it in a worker, where a copy would not do."""
         learn = surroundings.masker.learn
-        if attributes := {k: v for k, v in vars(tool).items() if v and _may_hold_secrets(k, v)}:
+        if attributes := {k: v for k, v in vars(tool).items() if _may_hold_secrets(k, v) and v}:
             learn(attributes)
         if tool.cfg:
             learn(tool.cfg)

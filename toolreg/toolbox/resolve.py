@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 from toolreg.base import BaseTool, ToolSource
@@ -97,9 +98,12 @@ def resolve(entry: Any, outside: ToolSet) -> list[Resolved]:
 
 
 def _is_client(given: Any) -> bool:
-    """Whether it has the shape of a `ToolClient`."""
-    is_own = isinstance(given, str | type | BaseTool)
-    return not is_own and all(hasattr(given, name) for name in ("list_tools", "call", "alias"))
+    """Whether it has the shape of a `ToolClient`. A callable proxy or mock only claims to."""
+    if isinstance(given, (str, FunctionType, type, BaseTool)):
+        return False
+    if callable(given) and "list_tools" not in dir(given):
+        return False
+    return all(hasattr(given, name) for name in ("list_tools", "call", "alias"))
 
 
 def _bring_in(cfg: dict[str, Any], outside: ToolSet) -> list[Resolved]:
