@@ -91,7 +91,7 @@ def _parse_json(text: str, mapping: Callable[[Any], Any] = _unique) -> Any:
         cause = error.msg.lower()
         if after.startswith(("//", "/*", "#")):
             cause = "JSON has no comments"
-        elif before.endswith(",") and after.startswith(("]", "}")):
+        elif "trailing comma" in cause or (before.endswith(",") and after.startswith(("]", "}"))):
             cause = "JSON allows no comma after the last item"
         raise ValueError(f"{cause} (line {error.lineno}, column {error.colno})") from None
 

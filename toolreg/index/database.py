@@ -45,7 +45,8 @@ class Database:
         """Committed when the block ends, and undone if it raises."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None)) as db:
+            db = sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None)
+            with closing(db):
                 # A reader that turns writer fails at once if another writes, so ask at the start.
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 if self._is_new(db):
