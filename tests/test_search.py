@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from tests.benchmarks.search import catalogue, recall
 from tests.support import Echo, chat_reply, fields, read_lines, run_python, shared
-from toolreg import Agent, BaseToolWithFileAccess, Toolbox, ToolCall, ToolConfigError
+from toolreg import Agent, BaseTool, BaseToolWithFileAccess, Toolbox, ToolCall, ToolConfigError
 from toolreg.cli.commands import main
 from toolreg.formats.lookup import FORMATS
 from toolreg.testing import ScriptedModel
@@ -47,6 +47,19 @@ def test_an_exact_name_comes_first_and_k_is_a_limit():
     assert box.search("get", 0) == Toolbox().search("get", semantic=True) == []
     with pytest.raises(ToolConfigError):
         box.search("get", -1)
+
+
+def test_many_parameters_neither_bury_a_tool_nor_go_unsearched():
+    many = fields(**{f"option{n}": "string" for n in range(500)})
+    box = Toolbox(
+        [
+            Echo({}, "cards", "Lists the cards that a customer was able to create."),
+            Echo(many, "post", "Creates a customer."),
+            *(Echo({}, f"t{n}", "Does some other thing.") for n in range(20)),
+        ]
+    )
+    assert box.search("create a customer") == ["post", "cards"]
+    assert box.search("option499") == ["post"]
 
 
 def test_a_tool_added_later_is_found():
@@ -159,6 +172,37 @@ def test_a_bad_call_is_refused_once(box, events, given, kind, said):
     assert (result.error_kind, said in result.error, len(events)) == (kind, True, 1)
     text = given if isinstance(given, str) else json.dumps(given)
     assert said in box.respond(chat_reply(("call_tool", text)))[0]["content"]
+
+
+@pytest.mark.parametrize("text", ['{"name": "%s", "arguments": %s}', "{name: '%s', arguments: %s}"])
+def test_each_tool_keeps_its_own_limits_however_the_call_is_written(text):
+    own = {"max_argument_bytes": 5008, "max_argument_depth": 3}
+    tools = [{"name": Echo({}, "roomy"), "policy": own}, Echo({}, "tight")]
+    limits = {"max_argument_bytes": 100, "max_argument_depth": 1}
+    box, long = Toolbox(tools, discover=True, policy=limits), f'{{"a":"{"x" * 5000}"}}'
+    assert box.call("call_tool", text % ("roomy", long)).success
+    assert box.call("call_tool", text % ("roomy", '{"a":[[1]]}')).success
+    assert "limit is 100 bytes" in box.call("call_tool", text % ("tight", long)).error
+
+
+def test_a_raw_tool_gets_what_a_direct_call_would_give_it():
+    class Raw(BaseTool):
+        name, raw_params = "raw", True
+
+        def call(self, params, **kwargs):
+            return [params]
+
+    box = Toolbox([Raw], discover=True)
+    assert box.call("call_tool", '{"name": "raw"}').value == box.call("raw").value == [""]
+    assert box.call("call_tool", "{name: 'raw', arguments: {a: 1}}").value == ['{"a":1}']
+    assert box.call("call_tool", {"name": "raw", "arguments": "a b"}).value == ["a b"]
+
+
+def test_a_lost_model_is_led_to_the_search(box):
+    assert "Did you mean 'search_tools'" in box.call("search_tool").error
+    assert "The tools are: search_tools, " in box.call("call_tool", {"name": "zebra"}).error
+    wrapped = {"name": "search_tools", "arguments": {"query": "forecast"}}
+    assert box.call("call_tool", wrapped).value[0]["name"] == "weather.getForecast"
 
 
 def test_a_decimal_keeps_its_digits_on_the_way_through(box):

@@ -170,6 +170,8 @@ class Toolbox(Mapping[str, BaseTool], Closing):
             raise ToolConfigError(f"With discover, {name!r} is taken. Rename it with 'as'.")
         if name in self._tools:
             logger.warning("The function_list repeats the name %r; the last one wins", name)
+        if self._discovery:
+            self._discovery.admit(policy.limits)
         self._tools[name] = tool
         self._pipelines[name] = pipeline
 
@@ -281,7 +283,9 @@ class Toolbox(Mapping[str, BaseTool], Closing):
             return own
         if isinstance(name, str) and name in self._accepted_names:
             return self._pipelines[self._accepted_names[name]]
-        return unknown_tool(name, self._own_names, self._surroundings)
+        # Where the tools are not listed, the way to find them comes first.
+        first = [self._discovery.search.name] if self._discovery else []
+        return unknown_tool(name, [*first, *self._own_names], self._surroundings)
 
     def _routed(self, calls: Iterable[ToolCall], context: Context) -> list[Routed]:
         return [(self._route(call.name), call, context) for call in calls]

@@ -6,21 +6,25 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from toolreg.base import BaseTool, Context
 from toolreg.errors import ToolArgumentError, ToolError
 from toolreg.formats.portable import portable
 from toolreg.messages import ToolCall, ToolResult, Untyped
+from toolreg.rendering import compact
 from toolreg.runtime.hosts import Host
 from toolreg.runtime.pipeline import Pipeline
 from toolreg.runtime.policy import Policy
+from toolreg.schema.values import Limits
 
 if TYPE_CHECKING:
     from toolreg.toolbox.box import Toolbox
 
 SEARCH, CALL = "search_tools", "call_tool"
 
+_WRAPPING_BYTES = 1024
 _ARGUMENTS_KEY = re.compile(r'"arguments"\s*+:\s*+')
 
 
@@ -109,13 +113,20 @@ class _Door(Pipeline):
     def _open(self, given: Any) -> tuple[Pipeline, Any, tuple[str, ...]]:
         repairs: list[str] = []
         outer = self.body.check(given, self.policy.limits, repairs)
-        arguments = outer.get("arguments", {})
-        # The model's own text, where it can be had: parsing it has rounded any long decimal.
-        if type(given) is str and type(arguments) is dict and (key := _ARGUMENTS_KEY.search(given)):
-            with suppress(ValueError):
-                value, end = json.JSONDecoder().raw_decode(given, key.end())
-                arguments = given[key.end() : end] if value == arguments else arguments
+        arguments = outer.get("arguments")
+        if type(given) is str and type(arguments) is dict:  # Text stays text, which has a limit.
+            arguments = _as_written(arguments, given) or compact(arguments)
         return self.route(outer["name"]), arguments, () if type(given) is Untyped else (*repairs,)
+
+
+def _as_written(arguments: dict[str, Any], text: str) -> str | None:
+    """The model's own text, where it can be had: parsing it has rounded any long decimal."""
+    if key := _ARGUMENTS_KEY.search(text):
+        with suppress(ValueError):
+            value, end = json.JSONDecoder().raw_decode(text, key.end())
+            if value == arguments:
+                return text[key.end() : end]
+    return None
 
 
 class Discovery:
@@ -128,14 +139,20 @@ class Discovery:
             # A strict schema cannot hold an object with no fixed fields.
             True: _Call({"type": "string", "description": f"{about} them, in JSON."}),
         }
-        self._search = search
+        self.search = search
         surroundings, lenient = box._surroundings, _Call({})
         door = _Door(CALL, lenient._body({}), policy, surroundings)
-        door.route = box._route_within
-        self.pipelines = {
-            SEARCH: Pipeline(SEARCH, search._body({}), policy, surroundings),
-            CALL: door,
-        }
+        searching = Pipeline(SEARCH, search._body({}), policy, surroundings)
+        door.route = lambda name: searching if name == SEARCH else box._route_within(name)
+        self.pipelines = {SEARCH: searching, CALL: door}
+
+    def admit(self, inner: Limits) -> None:
+        """Let through whatever a tool's own limits allow. They are applied behind the door."""
+        door = self.pipelines[CALL]
+        size, depth = door.policy.limits
+        limits = Limits(max(size, inner.size + _WRAPPING_BYTES), max(depth, inner.depth + 1))
+        if limits != door.policy.limits:
+            door.policy = replace(door.policy, limits=limits)
 
     def offered(self, strict: bool) -> dict[str, BaseTool]:
-        return {SEARCH: self._search, CALL: self._offers[strict]}
+        return {SEARCH: self.search, CALL: self._offers[strict]}

@@ -19,6 +19,9 @@ Semantic = bool | str | Callable[[list[str]], Any]
 
 #: Of a word in the name, in the description, and in the parameters.
 _WEIGHTS = (3.0, 2.0, 1.0)
+#: BM25 marks a long row down as a whole, which would bury the name and description of a tool with
+#: many parameters. Past this many characters of them, a tool has a second row without them.
+_MANY_PARAMETERS = 200
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 
@@ -30,23 +33,32 @@ class ToolIndex:
         self._rows = [
             (name, mask(tool.description or ""), _parameters(tool)) for name, tool in tools.items()
         ]
-        self._words = WordIndex(self._rows, _WEIGHTS)
+        long = [n for n, row in enumerate(self._rows) if len(row[2]) > _MANY_PARAMETERS]
+        self._owners = [*range(len(self._rows)), *long]
+        self._words = WordIndex(self._rows + [(*self._rows[n][:2], "") for n in long], _WEIGHTS)
         self._lock = threading.Lock()
         self._embedded: dict[Semantic, tuple[Embedder, list[bytes]]] = {}
 
     def search(self, query: str, k: int, semantic: Semantic) -> list[str]:
         if not query.strip() or not self._names:
             return []
-        ranked = self._by_meaning(query, semantic) if semantic else self._words.rank(query, k)
+        ranked = self._by_meaning(query, semantic) if semantic else [*self._by_words(query, k)]
         found = [self._names[position] for position in ranked[:k]]
         if (exact := query.strip()) in self._names:
             found = [exact, *(name for name in found if name != exact)][:k]
         return found
 
+    def _by_words(self, query: str, k: int | None = None) -> dict[int, float]:
+        """At least the best `k` tools, best first, each with the score of its better row."""
+        best: dict[int, float] = {}
+        for row, score in self._words.scores(query, k and 2 * k).items():
+            best.setdefault(self._owners[row], score)
+        return best
+
     def _by_meaning(self, query: str, semantic: Semantic) -> list[int]:
         """Three judges: the words, the meaning, and the meaning without the filler words."""
         embedder, vectors = self._vectors(semantic)
-        words = self._words.scores(query)
+        words = self._by_words(query)
         gist = " ".join(term for term in query_terms(query) if not term.isdigit())
         return blend(
             [
