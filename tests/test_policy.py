@@ -407,3 +407,15 @@ def test_a_keyword_that_a_class_cannot_take_does_not_defeat_its_cache():
 
     box = Toolbox([Counting])
     assert [box.call("t", request_id=n).value for n in range(2)] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("query", "masked"),
+    [("api_key=a-short-one", True), ("key=AbCd1234EfGh5678IjKl", True), ("key=temperature", False)],
+)
+def test_a_key_in_a_configured_url_is_masked_but_not_an_ordinary_word(query, masked):
+    def show(url: Setting[str]):
+        return url.partition("=")[2]
+
+    output = Toolbox([{"name": show, "url": f"https://example.org/?{query}"}]).call("show").output
+    assert (output == "***") is masked

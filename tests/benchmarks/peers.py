@@ -89,6 +89,16 @@ def compared(task, times, scale, unit, limit):
 
 
 def measure():
+    """On one core, since a shared machine's cores differ in speed."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        yield from figures()
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def figures():
     with ExitStack() as stack:
         ask = {library: stack.enter_context(running(library)) for library in ["floor", *EVERYONE]}
         blocking = in_turns(11, [*ask], lambda library: ask[library]("sync"))

@@ -137,4 +137,5 @@ class Turn:
 
 def _is_passing(error: ToolServiceError) -> bool:
     """A rate limit, a server's error or a failed connection. A slow model is not asked twice."""
-    return error._is_transient or isinstance(error.exception, ConnectionError)
+    cause = error.exception
+    return error._is_transient or (cause is not None and "Timeout" not in type(cause).__name__)

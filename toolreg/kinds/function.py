@@ -170,10 +170,11 @@ class CallableTool(BaseTool):
         injected = provided_values(signature.injected, provided)
         given = injected | self._settings
         flags = callables.code_flags(function)
+        invoke: Callable[[dict[str, Any], Context], Any]
         if given or signature.injected or signature.positional:
             invoke = partial(_bind_and_call, function, signature, given, self.name)
         else:
-            invoke = partial(_call, function)
+            invoke = _calling(function)
         body = Body(self._checker.check, signature.convert if signature.converts else None)
         body.reads = frozenset(signature.injected)
         body.settings, body.provided = signature.bound | self._settings, injected
@@ -201,8 +202,8 @@ class CallableTool(BaseTool):
         return twin
 
 
-def _call(function: Callable[..., Any], arguments: dict[str, Any], context: Context) -> Any:
-    return function(**arguments)
+def _calling(function: Callable[..., Any]) -> Callable[[dict[str, Any], Context], Any]:
+    return lambda arguments, context: function(**arguments)
 
 
 def _bind_and_call(

@@ -24,7 +24,7 @@ class Host(abc.ABC):
     blocking: ClassVar[bool]
 
     @abc.abstractmethod
-    async def invoke(self, body: Body, arguments: Any, context: Context) -> Any:
+    def invoke(self, body: Body, arguments: Any, context: Context) -> Awaitable[Any]:
         """Run a tool's body to its end, in the cheapest way that suits the caller."""
 
     @abc.abstractmethod
@@ -86,11 +86,11 @@ class _Blocking(Host):
 class _Async(Host):
     blocking = False
 
-    async def invoke(self, body: Body, arguments: Any, context: Context) -> Any:
+    def invoke(self, body: Body, arguments: Any, context: Context) -> Awaitable[Any]:
         if body.arun:
-            return await body.arun(arguments, context)
+            return body.arun(arguments, context)
         run: Any = body.run
-        return await self.ask(run, arguments, context)
+        return self.ask(run, arguments, context)
 
     async def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
         if iscoroutinefunction(function):
@@ -136,6 +136,6 @@ class _Relay(_Async):
         return await self.outcome(start_task(awaitable, blocking=True))
 
 
-BLOCKING: Host = _Blocking()
+BLOCKING = _Blocking()
 ASYNC: Host = _Async()
 RELAY: Host = _Relay()

@@ -20,6 +20,7 @@ _SENSITIVE_KEY = re.compile(
     r"|(?<![a-z])auth)$|_KEY$"
 )
 _NEVER_SECRET = (bool, int, float, type(None))
+_LONGER_THAN_A_WORD = 20
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token)\s+")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*+:([^/\s@]++)@")
 _URL_FIELD = re.compile(r"[?&]([\w.-]++)=([^&#\s{}]++)(?![{}])")
@@ -42,7 +43,9 @@ def find_secrets(value: Any, sensitive: bool = False, depth: int = 20) -> Iterat
         found = [form for text in _URL_PASSWORD.findall(value) for form in (text, unquote(text))]
         if "://" in value and "?" in value:
             found += [
-                unquote(v) for k, v in _URL_FIELD.findall(value) if is_sensitive(k) or k == "key"
+                unquote(text)
+                for name, text in _URL_FIELD.findall(value)
+                if is_sensitive(name) or (name == "key" and len(text) >= _LONGER_THAN_A_WORD)
             ]
         if sensitive:
             found += [value.strip(), _SCHEME.sub("", value, count=1).strip()]

@@ -52,8 +52,11 @@ def read_arguments(
                 and (given.isascii() or given.encode())
                 and ("\\" not in given or not SURROGATE_ESCAPE.search(given))
             ):
-                flat = ATOMS.issuperset(map(type, data.values()))
-                keys = len(data) if flat else survey(data, limits.depth, whole)
+                keys = len(data)
+                for value in data.values():
+                    if type(value) not in ATOMS:
+                        keys = survey(data, limits.depth, whole)
+                        break
                 if keys == given.count(":") or keys == len(_KEY_END.findall(given)):
                     return data
         except (StopIteration, ValueError, TypeError, RecursionError):
