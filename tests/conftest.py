@@ -1,5 +1,6 @@
 import asyncio
 import os
+import signal
 import sys
 import textwrap
 import threading
@@ -20,6 +21,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+
+# A suite started as a background job ignores Ctrl-C, and the processes that it starts would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No dependency may report home from a test, nor from a process that a test starts.
 os.environ.update(
