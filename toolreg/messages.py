@@ -81,9 +81,9 @@ class ContentItem:
 
     def __str__(self) -> str:
         """The text, or a short placeholder for media."""
-        value = self.value
         if self.text is not None:
-            return value
+            return self.text
+        value = self.value
         if value.startswith("data:"):
             value = value[5:100].partition(",")[0].partition(";")[0]
         return f"[{self.type}: {clip(value, 2000)}]"

@@ -94,16 +94,17 @@ class Presenter:
         """The parts in order, their text sharing one cap."""
         shown = []
         room = self._limit
-        for part in parts:
-            if isinstance(part, ContentItem) and part.text is None:
-                link = (
-                    part.value if part.value.startswith("data:") else self._masker.mask(part.value)
-                )
-                shown.append(ContentItem(**{part.type: link}))
-            elif room >= 0:
-                text = str(part)
-                shown.append(ContentItem(text=self._shown(text, room)))
-                room -= len(text) + 1
+        for given in parts:
+            part = ContentItem(given) if isinstance(given, str) else given
+            safe = value = part.value
+            if part.text is not None:
+                if room < 0:
+                    continue
+                safe = self._shown(value, room)
+                room -= len(value) + 1
+            elif not value.startswith("data:"):
+                safe = self._masker.mask(value)
+            shown.append(part if safe is value else ContentItem(**{part.type: safe}))
         return shown
 
     def _shown(self, text: str, limit: int) -> str:

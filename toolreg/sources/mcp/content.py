@@ -50,5 +50,7 @@ def _media(base64: str, given: str | None) -> ContentItem:
     known = _MIME_TYPE.match(given or "")
     mime_type = known[0].lower() if known else "application/octet-stream"
     family = mime_type.partition("/")[0]
-    url = f"data:{mime_type};base64,{''.join(base64.split())}"
+    if "\n" in base64 or " " in base64:  # As MIME encoders wrap it.
+        base64 = "".join(base64.split())
+    url = f"data:{mime_type};base64,{base64}"
     return ContentItem(**{family if family in ("image", "audio") else "file": url})
