@@ -48,7 +48,7 @@ class _Tool(BaseTool):  # type: ignore[misc]
     @property
     def file_access(self) -> bool:
         box = self._tool.box
-        tool = box.get(box._own_names.get(self.name, self.name))
+        tool = box.get(box._names.own.get(self.name, self.name))
         # One that stands for the others may lead to any of them.
         return any(each.file_access for each in ([tool] if tool else box.values()))
 

@@ -128,7 +128,7 @@ class Turn:
         text = history_text(written, pipeline.policy.limits, None if call.error else arguments)
         if not call.error and isinstance(arguments, str) and text != written:
             text = compact({RAW_TEXT: written})
-        function = {"name": self._box._spelling(name) or "unknown", "arguments": text}
+        function = {"name": self._box._names.spelling(name) or "unknown", "arguments": text}
         extras = {
             k: v for k, v in item.items() if k not in ("index", "custom", "name", "arguments")
         }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import logging
 import os
-from collections import ChainMap, Counter
+from collections import ChainMap
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -24,7 +24,6 @@ from toolreg.errors import (
 )
 from toolreg.formats.common import Answer
 from toolreg.formats.lookup import definitions, format_named
-from toolreg.formats.names import wire_names
 from toolreg.formats.reading import format_of, read_calls
 from toolreg.messages import ToolCall, ToolResult
 from toolreg.runtime.batch import Routed, run_batch
@@ -33,6 +32,7 @@ from toolreg.runtime.hosts import ASYNC, BLOCKING, Host
 from toolreg.runtime.pipeline import Pipeline, Surroundings, unknown_tool
 from toolreg.runtime.policy import combine, read_policy
 from toolreg.sources.sets import ToolSet
+from toolreg.toolbox.names import Names
 from toolreg.toolbox.resolve import Resolved, resolve
 
 if TYPE_CHECKING:
@@ -151,7 +151,7 @@ class Toolbox(Mapping[str, BaseTool], Closing):
             for name, reason in outside.left_out.items():
                 self.left_out[name] = masker.mask_message(reason)
                 logger.warning("%s", self.left_out[name])
-        for stale in ("_wire_names", "_own_names", "_accepted_names", "_index"):
+        for stale in ("_names", "_index"):
             vars(self).pop(stale, None)
         return faults
 
@@ -211,7 +211,7 @@ class Toolbox(Mapping[str, BaseTool], Closing):
 
     def _definitions(self, format: str, strict: bool, insist: bool = False) -> list[dict[str, Any]]:
         mask, tools = self._surroundings.masker.mask, self._offered(strict)
-        spelled = None if self._discovery else self._wire_names
+        spelled = None if self._discovery else self._names.wire
         with _in_bulk(len(tools)):
             return definitions(
                 tools, format, strict=strict, spelled=spelled, insist=insist, mask=mask
@@ -279,13 +279,13 @@ class Toolbox(Mapping[str, BaseTool], Closing):
 
     def _route_within(self, name: Any) -> Pipeline:
         """To one of the toolbox's own tools, by any of its spellings."""
-        if isinstance(name, str) and (own := self._pipelines.get(name)):
-            return own
-        if isinstance(name, str) and name in self._accepted_names:
-            return self._pipelines[self._accepted_names[name]]
+        if isinstance(name, str):
+            own = name if name in self._pipelines else self._names.accepted.get(name)
+            if own is not None:
+                return self._pipelines[own]
         # Where the tools are not listed, the way to find them comes first.
         first = [self._discovery.search.name] if self._discovery else []
-        return unknown_tool(name, [*first, *self._own_names], self._surroundings)
+        return unknown_tool(name, [*first, *self._names.own], self._surroundings)
 
     def _routed(self, calls: Iterable[ToolCall], context: Context) -> list[Routed]:
         return [(self._route(call.name), call, context) for call in calls]
@@ -293,27 +293,13 @@ class Toolbox(Mapping[str, BaseTool], Closing):
     def _prepare(self, call: ToolCall) -> ToolCall:
         return self._route(call.name).prepare(call)
 
-    def _spelling(self, name: str) -> str:
-        """The name on the wire, even for a call to no tool."""
-        return self._wire_names.get(name) or (name and wire_names([name])[name])
-
     @property
     def _any_name(self) -> Container[str]:
-        return ChainMap[str, Any](self._tools, self._accepted_names, self._doors)
+        return ChainMap[str, Any](self._tools, self._names.accepted, self._doors)
 
     @cached_property
-    def _wire_names(self) -> dict[str, str]:
-        return wire_names(self._tools)
-
-    @cached_property
-    def _own_names(self) -> dict[str, str]:
-        return {self._wire_names[name]: name for name in self._tools}
-
-    @cached_property
-    def _accepted_names(self) -> dict[str, str]:
-        others = [(other, name) for name, t in self._tools.items() for other in t._other_names]
-        claims = Counter(other for other, _ in others)
-        return {other: name for other, name in others if claims[other] == 1} | self._own_names
+    def _names(self) -> Names:
+        return Names(self._tools)
 
     async def _close(self, host: Host) -> None:
         for pipeline in self._pipelines.values():

@@ -59,7 +59,7 @@ def _offer(toolbox: Toolbox, name: str) -> types.Tool:
     }
     is_idempotent = toolbox._route(name).policy.idempotent
     return types.Tool(
-        name=name if _ACCEPTED_NAME.fullmatch(name) else toolbox._spelling(name),
+        name=name if _ACCEPTED_NAME.fullmatch(name) else toolbox._names.wire[name],
         description=toolbox._surroundings.masker.mask(tool.description or ""),
         input_schema=tool._schema | {"properties": properties},
         annotations=types.ToolAnnotations(idempotent_hint=True) if is_idempotent else None,
