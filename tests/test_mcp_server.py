@@ -19,6 +19,15 @@ from toolreg.sources import HttpClient
 ERAS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+GREETING = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {},
+    "clientInfo": {"name": "test", "version": "1"},
+}
+
+
+def request(number, method, params):
+    return json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
 
 
 @pytest.fixture(scope="module")
@@ -84,24 +93,33 @@ def test_a_client_that_gives_up_cancels_the_tool(url, tmp_path):
 
 @pytest.mark.parametrize("ending", ["input", signal.SIGTERM, signal.SIGINT])
 def test_stdout_holds_only_the_protocol_and_the_toolbox_closes(ending, tmp_path):
-    info = {"name": "test", "version": "1"}
-    greeting = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": info}
     adding = {"name": "math.add", "arguments": {"a": 1, "b": 2}}
     pipe, env = subprocess.PIPE, os.environ | {"CLOSED_MARKER": str(tmp_path / "closed")}
     with subprocess.Popen(
         SERVE, stdin=pipe, stdout=pipe, stderr=pipe, text=True, env=env
     ) as server:
-        for number, (method, params) in enumerate(
-            {"initialize": greeting, "tools/call": adding}.items()
-        ):
-            request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
-            print(json.dumps(request), file=server.stdin, flush=True)
+        for number, asked in enumerate([("initialize", GREETING), ("tools/call", adding)]):
+            print(request(number, *asked), file=server.stdin, flush=True)
             assert json.loads(server.stdout.readline()).keys() == {"jsonrpc", "id", "result"}
         server.stdin.close() if ending == "input" else server.send_signal(ending)
         assert server.wait(30) == 0
         assert server.stdout.read() == ""
         assert "printed in a tool" in server.stderr.read()
     assert (tmp_path / "closed").exists()
+
+
+def test_piped_requests_are_answered_but_an_endless_call_does_not_keep_it_alive(tmp_path):
+    marker = tmp_path / "marker"
+    asked = [
+        ("initialize", GREETING),
+        ("tools/call", {"name": "wait", "arguments": {"marker": str(marker)}}),
+        ("tools/call", {"name": "test_tool_with_progress"}),
+    ]
+    script = "".join(f"{request(n, *each)}\n" for n, each in enumerate(asked))
+    ended = subprocess.run(SERVE, input=script, capture_output=True, text=True, timeout=50)
+    replies = {reply["id"]: reply for reply in map(json.loads, ended.stdout.splitlines())}
+    assert replies[2]["result"]["content"][0]["text"] == "done"
+    assert (ended.returncode, marker.read_text()) == (0, "ended")
 
 
 def test_sigterm_closes_the_toolbox_of_an_http_server(tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -18,6 +19,9 @@ from toolreg.adapters.mcp import asgi_app, to_mcp
 from toolreg.bridge import run_in_thread
 from toolreg.cli.project import Project
 from toolreg.errors import ToolConfigError
+
+#: Seconds for the calls in progress to be answered, once the input has ended.
+_GRACE = 5.0
 
 
 def serve_stdio(project: Project) -> None:
@@ -41,13 +45,29 @@ class _Pipes:
 
     def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
         self._incoming, self._outgoing = incoming, outgoing
+        self._unanswered: set[int | str] = set()
 
     async def __aiter__(self) -> AsyncIterator[str]:
         while line := await run_in_thread(self._incoming.readline):
-            yield line.decode(errors="replace")
+            yield self._noted(line.decode(errors="replace"))
+        # The SDK cancels everything at the end of input, which a piped script reaches at once.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_GRACE):
+                while self._unanswered:
+                    await asyncio.sleep(0.01)
+
+    def _noted(self, line: str) -> str:
+        with contextlib.suppress(ValueError, RecursionError):
+            match json.loads(line):
+                case {"id": int(key) | str(key), "method": _}:
+                    self._unanswered.add(key)
+                case {"id": int(key) | str(key)} | {"params": {"requestId": int(key) | str(key)}}:
+                    self._unanswered.discard(key)  # It is answered, or cancelled.
+        return line
 
     async def write(self, text: str) -> None:
         await run_in_thread(lambda: self._send(text.encode()))
+        self._noted(text)
 
     def _send(self, data: bytes) -> None:
         self._outgoing.write(data)
