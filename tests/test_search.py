@@ -49,6 +49,19 @@ def test_an_exact_name_comes_first_and_k_is_a_limit():
         box.search("get", -1)
 
 
+@pytest.mark.parametrize(
+    "root",
+    [
+        {"$ref": "#/$defs/Parcel"},
+        {"allOf": [{"$ref": "#/$defs/Parcel"}], "properties": {"note": {}}},
+        {"oneOf": [fields(postcode="string"), fields(locker="integer")]},
+    ],
+)
+def test_parameters_are_found_wherever_the_schema_declares_them(root):
+    schema = {"type": "object", "$defs": {"Parcel": fields(postcode="string")}} | root
+    assert Toolbox([*TOOLS, Echo(schema, "ship", "Sends it.")]).search("postcode") == ["ship"]
+
+
 def test_many_parameters_neither_bury_a_tool_nor_go_unsearched():
     many = fields(**{f"option{n}": "string" for n in range(500)})
     box = Toolbox(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from toolreg.base import BaseTool
+from toolreg.formats.portable import portable
 from toolreg.index.fusion import blend
 from toolreg.index.terms import query_terms
 from toolreg.index.vectors import Embedder
@@ -22,6 +23,8 @@ _WEIGHTS = (3.0, 2.0, 1.0)
 #: BM25 marks a long row down as a whole, which would bury the name and description of a tool with
 #: many parameters. Past this many characters of them, a tool has a second row without them.
 _MANY_PARAMETERS = 200
+#: A schema with one of these at its root has parameters beyond its `properties`.
+_COMPOSED = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 
@@ -84,6 +87,7 @@ class ToolIndex:
 def _parameters(tool: BaseTool) -> str:
     """The names, descriptions and choices in a schema. Shared definitions would drown them."""
     words: list[Any] = []
-    for node in walk({"properties": tool._schema["properties"]}):
+    schema = tool._schema if _COMPOSED.isdisjoint(tool._schema) else portable(tool._schema)
+    for node in walk({"properties": schema["properties"]}):
         words += [*node.get("properties", ()), node.get("description"), *node.get("enum", ())[:50]]
     return " ".join(word for word in words if isinstance(word, str))
